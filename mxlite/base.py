@@ -1,0 +1,78 @@
+"""Errors, dtypes and the small helpers that every layer shares."""
+
+import difflib
+import importlib
+import os
+from collections.abc import Iterable
+from types import ModuleType
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+VERSION = "0.1.0"
+
+PathLike = str | os.PathLike[str]
+Shape = tuple[int, ...]
+
+string_types = (str,)
+integer_types = (int, np.integer)
+numeric_types = (float, int, np.generic)
+mx_real_t = np.float32
+
+FLOAT32 = np.dtype("float32")
+BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
+
+# The numbers that stand for dtypes in MXNet's files.
+_NAMES = ("float32", "float64", "float16", "uint8", "int32", "int8", "int64", "bool", "int16", "uint16", "uint32")
+DTYPE_BY_CODE: dict[int, np.dtype] = dict(enumerate(map(np.dtype, (*_NAMES, "uint64", BFLOAT16))))
+CODE_BY_DTYPE: dict[np.dtype, int] = {dtype: code for code, dtype in DTYPE_BY_CODE.items()}
+
+
+class MXNetError(RuntimeError):
+    """An error in the use of mxlite, or in a file given to it."""
+
+
+class NotImplementedForSymbol(MXNetError):
+    """An operation that needs values was applied to a Symbol, which has none."""
+
+
+def as_dtype(dtype: Any) -> np.dtype:
+    """Return the NumPy dtype for a name, type or dtype. None means float32."""
+    if dtype is None:
+        return FLOAT32
+    try:
+        found = np.dtype(dtype)
+    except TypeError:
+        found = None
+    if found is None or found not in CODE_BY_DTYPE:
+        raise MXNetError(f"{dtype!r} is not a supported dtype: use one of {', '.join(map(str, CODE_BY_DTYPE))}.")
+    return found
+
+
+def is_float(dtype: np.dtype) -> bool:
+    """Whether a dtype is a floating-point type, bfloat16 included."""
+    return dtype.kind == "f" or dtype == BFLOAT16
+
+
+def suggest(name: object, choices: Iterable[str]) -> str:
+    """Return " Did you mean 'x'?" for the nearest of `choices`, or "" when none is near."""
+    lowered = {choice.lower(): choice for choice in choices}
+    nearest = difflib.get_close_matches(str(name).lower(), lowered, n=1, cutoff=0.6)
+    return f" Did you mean {lowered[nearest[0]]!r}?" if nearest else ""
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say which extra provides it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ImportError(f"This feature needs {module}: install mxlite with its [{extra}] extra.") from error
+
+
+def as_list(item: Any) -> list[Any]:
+    """Return a list or tuple as a list, and anything else as a list of one."""
+    return list(item) if isinstance(item, (list, tuple)) else [item]
+
+
+_as_list = as_list

@@ -1,0 +1,115 @@
+"""Contexts: the labels that say where an array lives."""
+
+import threading
+from typing import Any, ClassVar
+
+import jax
+
+from .base import MXNetError, suggest
+
+
+class Context:
+    """A device label such as `cpu(0)` or `gpu(1)`. As a `with` block it sets the default context."""
+
+    devtype2str: ClassVar[dict[int, str]] = {1: "cpu", 2: "gpu", 3: "cpu_pinned", 5: "cpu_shared"}
+    devstr2type: ClassVar[dict[str, int]] = {name: code for code, name in devtype2str.items()}
+
+    def __init__(self, device_type: "str | Context", device_id: int = 0) -> None:
+        if isinstance(device_type, Context):
+            device_type, device_id = device_type.device_type, device_type.device_id
+        if device_type not in self.devstr2type:
+            raise MXNetError(f"Unknown device type {device_type!r}.{suggest(device_type, self.devstr2type)}")
+        self.device_type: str = device_type
+        self.device_typeid: int = self.devstr2type[device_type]
+        self.device_id: int = int(device_id)
+        self.label: str = f"{device_type}({self.device_id})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Context) and self.label == other.label
+
+    def __hash__(self) -> int:
+        return hash(self.label)
+
+    def __repr__(self) -> str:
+        return self.label
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Context, (self.device_type, self.device_id)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Accept the state of a Context pickled by MXNet."""
+        Context.__init__(self, self.devtype2str[state["device_typeid"]], state["device_id"])
+
+    def __enter__(self) -> "Context":
+        _defaults.stack.append(self)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        _defaults.stack.pop()
+
+    @property
+    def default_ctx(self) -> "Context":
+        """The default context of this thread."""
+        return current_context()
+
+    def empty_cache(self) -> None:
+        """Accept the request to release pooled memory, a hint: XLA manages its own pool."""
+
+
+class _Defaults(threading.local):
+    def __init__(self) -> None:
+        self.stack = [Context("cpu")]
+
+
+_defaults = _Defaults()
+
+
+def current_context() -> Context:
+    """Return the context of the innermost `with ctx:` block, or `cpu(0)`."""
+    return _defaults.stack[-1]
+
+
+def as_context(ctx: Context | str | None) -> Context:
+    """Return `ctx`, which may be written as "gpu(1)", or the current context for None."""
+    if isinstance(ctx, Context):
+        return ctx
+    if ctx is None or ctx == "":
+        return _defaults.stack[-1]
+    if isinstance(ctx, str):
+        kind, _, number = ctx.rstrip(")").partition("(")
+        return Context(kind, int(number or 0))
+    raise MXNetError(f"Expected a context such as mx.cpu(), but got {ctx!r}.")
+
+
+def cpu(device_id: int = 0) -> Context:
+    """Return a CPU context. Any number is valid; several may share one device."""
+    return Context("cpu", device_id)
+
+
+def cpu_pinned(device_id: int = 0) -> Context:
+    """Return a context that behaves as `cpu(device_id)`."""
+    return Context("cpu_pinned", device_id)
+
+
+def gpu(device_id: int = 0) -> Context:
+    """Return the context of JAX's `device_id`-th accelerator."""
+    return Context("gpu", device_id)
+
+
+def accelerators() -> list[Any]:
+    """Return this process's JAX devices other than CPUs."""
+    return [device for device in jax.local_devices() if device.platform != "cpu"]
+
+
+def num_gpus() -> int:
+    """Return the number of accelerators that JAX sees."""
+    return len(accelerators())
+
+
+def gpu_memory_info(device_id: int = 0) -> tuple[int, int]:
+    """Return the free and total bytes of JAX's pool on an accelerator."""
+    devices = accelerators()
+    if not 0 <= device_id < len(devices):
+        raise MXNetError(f"There is no gpu({device_id}): JAX sees {len(devices)} accelerators.")
+    stats = devices[device_id].memory_stats()
+    return stats["bytes_limit"] - stats["bytes_in_use"], stats["bytes_limit"]

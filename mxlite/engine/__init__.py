@@ -1,0 +1,23 @@
+"""The deferred engine: pure functions are pushed on immutable values, and run later, many as one program."""
+
+from . import random
+from .devices import Device, device_for, tracing
+from .kernel import Kernel, Step
+from .program import compiles
+from .queue import (
+    bulk,
+    cut_after_backward,
+    flush,
+    mark_backward,
+    naive,
+    place,
+    push,
+    push_step,
+    read,
+    resolve,
+    set_bulk_size,
+    specialize,
+    wait,
+    wait_all,
+)
+from .value import Spec, Value, from_device, from_host, spec

@@ -1,0 +1,220 @@
+"""Pending calls: pushing them, flushing them, and reading their results."""
+
+import contextlib
+import os
+import sys
+import threading
+import weakref
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from ..base import MXNetError
+from ..context import Context
+from . import run
+from .devices import Device, device_for
+from .interrupts import Uninterrupted
+from .kernel import Kernel, Step, step_for
+from .schedule import schedule_for
+from .value import Failure, Value
+
+MAX_PENDING_CALLS = 400
+MAX_PENDING_BYTES = 512 * 2**20
+
+# One lock for all queues: a thread may flush another's, and a donation must not race with a new reference.
+_lock = threading.RLock()
+_queues: "weakref.WeakSet[Queue]" = weakref.WeakSet()
+_naive = os.environ.get("MXNET_ENGINE_TYPE") == "NaiveEngine"
+
+# Given the reference count of an item of a list: does anything besides the list refer to it?
+_is_held = next(map(sys.getrefcount, [object()])).__lt__
+
+
+class Queue:
+    """The calls that one thread has pushed for one device and that have not run yet."""
+
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self.after_backward = False
+        self._clear()
+        with _lock:
+            _queues.add(self)
+
+    def _clear(self) -> None:
+        self.values: list[Value] = []  # the queue's only reference to each value
+        self.slots: dict[int, int] = {}
+        self.calls: list[tuple[Step, int, int, tuple[int, ...]]] = []
+        self.numbers: list[float] = []
+        self.heavy: list[Step] = []
+        self.nbytes = 0
+
+    def push(self, step: Step, inputs: Sequence[Value], numbers: Sequence[float]) -> list[Value]:
+        """Add a call. It counts only from the line that appends it, so an interrupt before that is harmless."""
+        with _lock:
+            # A repeated heavy step means a loop; fusing its rounds would make a new program for each length.
+            if step in self.heavy or len(self.calls) >= MAX_PENDING_CALLS or self.nbytes > MAX_PENDING_BYTES:
+                self.flush()
+            values, slots, sources = self.values, self.slots, []
+            for value in inputs:
+                slot = slots.get(id(value))
+                if slot is None:
+                    if value.data is None:
+                        value.queue.flush()
+                    if value.device is None:
+                        self.nbytes += value.spec.nbytes
+                    values.append(value)
+                    slot = slots[id(value)] = len(values) - 1
+                sources.append(slot)
+            call = (step, len(values), len(self.numbers), tuple(sources))
+            outputs = [Value(item, None, self.device, self) for item in step.outputs]
+            for slot, value in enumerate(outputs, len(values)):
+                values.append(value)
+                slots[id(value)] = slot
+            self.numbers += numbers
+            self.calls.append(call)
+            self.nbytes += step.nbytes
+            if step.kernel.heavy:
+                self.heavy.append(step)
+            if _naive:
+                self.flush()
+            return outputs
+
+    def flush(self) -> None:
+        """Start all pending calls. JAX runs them in the background."""
+        with _lock:
+            self.after_backward = False
+            if not self.calls:
+                return
+            values, device = self.values, self.device
+            held = bytes(map(_is_held, map(sys.getrefcount, values)))
+            schedule = schedule_for(device, tuple(self.calls), held)
+            data = [value.data for value in values]
+            for slot in schedule.external:
+                if values[slot].device is not device:
+                    data[slot] = run.adopt(values[slot], device, bool(held[slot]))
+            stages = run.prepare(schedule, data)
+            with Uninterrupted(), jax.enable_x64(True):
+                run.execute(stages, data, self.numbers)
+                for slot in schedule.results:
+                    values[slot].data = data[slot]
+                self._clear()
+
+
+class _Local(threading.local):
+    def __init__(self) -> None:
+        self.by_device: dict[Device, Queue] = {}
+        self.by_label: dict[str, Queue] = {}
+
+
+_local = _Local()
+
+
+def _queue(ctx: Context) -> Queue:
+    queue = _local.by_label.get(ctx.label)
+    if queue is None:
+        device = device_for(ctx)
+        queue = _local.by_label[ctx.label] = _local.by_device.setdefault(device, Queue(device))
+    return queue
+
+
+def specialize(kernel: Kernel, inputs: Sequence[Value], ctx: Context, count: int = 0) -> Step:
+    """Check a kernel against its inputs' shapes and dtypes, from a cache, without pushing it."""
+    return step_for(kernel, _queue(ctx).device.platform, count, *[value.spec for value in inputs])
+
+
+def push_step(step: Step, inputs: Sequence[Value], ctx: Context, numbers: Sequence[float] = ()) -> list[Value]:
+    """Push a step that was specialized for these inputs, and return its pending outputs."""
+    return _queue(ctx).push(step, inputs, numbers)
+
+
+def push(kernel: Kernel, inputs: Sequence[Value], ctx: Context, numbers: Sequence[float] = ()) -> list[Value]:
+    """Push a call of `kernel` and return its pending outputs. Wrong shapes raise here."""
+    queue = _queue(ctx)
+    step = step_for(kernel, queue.device.platform, len(numbers), *[value.spec for value in inputs])
+    return queue.push(step, inputs, numbers)
+
+
+def flush() -> None:
+    """Start this thread's pending calls. Drop references to replaced values first, or they cannot be donated."""
+    for queue in _local.by_device.values():
+        queue.flush()
+
+
+def mark_backward(ctx: Context) -> None:
+    """Note that a backward pass is pending, for `cut_after_backward`."""
+    _queue(ctx).after_backward = True
+
+
+def cut_after_backward() -> None:
+    """Flush if a backward pass is pending. Called as a training pass begins, it gives each pass its own program."""
+    for queue in _local.by_device.values():
+        if queue.after_backward:
+            queue.flush()
+
+
+def resolve(value: Value) -> Any:
+    """Return a value's JAX or NumPy array. It is valid only while the caller holds `value`."""
+    if value.data is None:
+        value.queue.flush()
+    if isinstance(value.data, Failure):
+        raise MXNetError(value.data.message)
+    return value.data
+
+
+def read(value: Value) -> np.ndarray:
+    """Wait for a value and return a writable NumPy copy of it."""
+    try:
+        return np.array(resolve(value), order="C")
+    except jax.errors.JaxRuntimeError as error:
+        raise MXNetError(f"Computing this array failed: {error}") from None
+
+
+def wait(value: Value) -> None:
+    """Wait until a value has been computed."""
+    try:
+        jax.block_until_ready(resolve(value))
+    except jax.errors.JaxRuntimeError as error:
+        raise MXNetError(f"Computing this array failed: {error}") from None
+
+
+def wait_all() -> None:
+    """Run the pending calls of every thread, and wait for them."""
+    with _lock:
+        queues = list(_queues)
+        for queue in queues:
+            queue.flush()
+        for platform in {queue.device.platform for queue in queues}:
+            for array in jax.live_arrays(platform):
+                with contextlib.suppress(RuntimeError):  # a failure is raised where its array is read
+                    array.block_until_ready()
+
+
+def place(value: Value, ctx: Context) -> Value:
+    """Return `value` if it can serve on `ctx` as it is, or else a copy on that device."""
+    device = _queue(ctx).device
+    if value.device is None or value.device is device:
+        return value
+    return Value(value.spec, device.put(resolve(value)), device, None)
+
+
+@contextlib.contextmanager
+def naive(enabled: bool = True) -> Iterator[None]:
+    """Run every call as it is pushed, as `MXNET_ENGINE_TYPE=NaiveEngine` does for a whole process."""
+    global _naive
+    before, _naive = _naive, enabled
+    try:
+        yield
+    finally:
+        _naive = before
+
+
+def set_bulk_size(size: int) -> int:
+    """Accept MXNet's hint on how many calls to run together; the engine chooses for itself. Return its limit."""
+    return MAX_PENDING_CALLS
+
+
+def bulk(size: int) -> contextlib.AbstractContextManager[None]:
+    """Accept the hint of `set_bulk_size` for one block."""
+    return contextlib.nullcontext()

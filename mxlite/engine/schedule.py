@@ -1,0 +1,151 @@
+"""How a list of pending calls is divided into programs.
+
+Heavy calls, with the light ones between them in dataflow, make one *large* program. It returns all its outputs, so
+its structure does not depend on which results the user holds. The other light calls run before or after it: one by
+one while their list is unfamiliar, and fused once it has repeated.
+"""
+
+import functools
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from .devices import Device
+from .kernel import Step
+from .program import program_for
+
+SIGHTINGS_BEFORE_FUSING = 3
+
+
+class Call(NamedTuple):
+    """One pushed step. Values are named by their slots in the queue, and numbers by their positions."""
+
+    step: Step
+    first_output: int
+    first_number: int
+    inputs: tuple[int, ...]
+
+    @property
+    def outputs(self) -> range:
+        return range(self.first_output, self.first_output + len(self.step.outputs))
+
+
+class Stage:
+    """Some calls as one program, with the slots that it reads and fills.
+
+    `needed` holds the slots that must exist after the stage: those held by the user or read by a later stage.
+    """
+
+    def __init__(self, device: Device, calls: Sequence[Call], needed: set[int], large: bool) -> None:
+        made = {slot for call in calls for slot in call.outputs}
+        external = list(dict.fromkeys(slot for call in calls for slot in call.inputs if slot not in made))
+        returned = [
+            slot
+            for call in calls
+            for index, slot in enumerate(call.outputs)
+            if slot in needed or (large and index not in call.step.kernel.transient)
+        ]
+        # JAX pairs donated inputs with outputs by order, so both lists start with the pairs.
+        pairs = _donations(calls, external, set(returned))
+        if not large:
+            pairs = {source: heir for source, heir in pairs.items() if source not in needed}
+        self.inputs = list(dict.fromkeys([*pairs, *external]))
+        self.outputs = list(dict.fromkeys([*pairs.values(), *returned]))
+        self.copied = [index for index, slot in enumerate(pairs) if slot in needed]
+        self.released = [slot for slot in self.inputs + self.outputs if slot not in needed]
+        self.numbers = [call.first_number + index for call in calls for index in range(call.step.count)]
+
+        slots = self.inputs + [slot for call in calls for slot in call.outputs]
+        register = {slot: index for index, slot in enumerate(slots)}
+        instructions = tuple((call.step, tuple(register[slot] for slot in call.inputs)) for call in calls)
+        outputs = tuple(register[slot] for slot in self.outputs)
+        self.program = program_for(device, instructions, len(self.inputs), len(pairs), outputs)
+
+
+class Phase:
+    """Calls that run together: as one stage, or one stage each."""
+
+    def __init__(self, device: Device, calls: list[Call], needed: set[int], large: bool) -> None:
+        self.device, self.calls, self.needed = device, calls, needed
+        self.fused = [Stage(device, calls, needed, large)]
+        # A call that holds half of the work costs about as much to compile alone as the whole list does.
+        sizes = [call.step.kernel.operations for call in calls]
+        self.always_fused = large or len(calls) == 1 or (max(sizes) > 1 and 2 * max(sizes) >= len(sizes))
+
+    @functools.cached_property
+    def singles(self) -> list[Stage]:
+        stages, needed = [], set(self.needed)
+        for call in reversed(self.calls):
+            stages.append(Stage(self.device, [call], needed, large=False))
+            needed.update(call.inputs)
+        return stages[::-1]
+
+    def stages(self) -> list[Stage]:
+        """Return the stages to run this time."""
+        program = self.fused[0].program
+        program.sightings += 1
+        return self.fused if self.always_fused or program.sightings > SIGHTINGS_BEFORE_FUSING else self.singles
+
+
+class Schedule:
+    """The phases for one list of calls. `held` says, slot by slot, whether anything outside refers to the value."""
+
+    def __init__(self, device: Device, pushed: tuple[tuple[Step, int, int, tuple[int, ...]], ...], held: bytes) -> None:
+        needed = {slot for slot, flag in enumerate(held) if flag}
+        calls = _leading_to([Call(*call) for call in pushed], needed)
+        made = {slot for call in calls for slot in call.outputs}
+        self.external = sorted({slot for call in calls for slot in call.inputs} - made)
+        self.results = sorted(made & needed)
+        self.phases: list[Phase] = []
+        before, large, after = _partition(calls)
+        for group in (after, large, before):
+            if group:
+                self.phases.insert(0, Phase(device, group, needed, large=group is large))
+                needed = needed | {slot for call in group for slot in call.inputs}
+
+
+schedule_for = functools.lru_cache(maxsize=256)(Schedule)
+
+
+def _leading_to(calls: list[Call], slots: Iterable[int]) -> list[Call]:
+    """Return the calls that `slots` depend on."""
+    wanted, found = set(slots), []
+    for call in reversed(calls):
+        if not wanted.isdisjoint(call.outputs):
+            wanted.update(call.inputs)
+            found.append(call)
+    return found[::-1]
+
+
+def _partition(calls: list[Call]) -> tuple[list[Call], list[Call], list[Call]]:
+    """Divide calls into those before the large program, in it, and after it."""
+    heavy_outputs = [slot for call in calls if call.step.kernel.heavy for slot in call.outputs]
+    upstream = {call.first_output for call in _leading_to(calls, heavy_outputs)}
+    downstream: set[int] = set()
+    before, large, after = [], [], []
+    for call in calls:
+        if call.step.kernel.heavy or not downstream.isdisjoint(call.inputs):
+            downstream.update(call.outputs)
+            if call.first_output in upstream:
+                large.append(call)
+            else:
+                after.append(call)
+        else:
+            before.append(call)
+    return before, large, after
+
+
+def _donations(calls: Sequence[Call], external: list[int], returned: set[int]) -> dict[int, int]:
+    """Pair each donated external slot with the last returned value in its line of replacements."""
+    heir: dict[int, int] = {}
+    for call in calls:
+        for source, target in call.step.kernel.donates:
+            if call.step.inputs[source] is call.step.outputs[target]:
+                heir.setdefault(call.inputs[source], call.first_output + target)
+    pairs = {}
+    for source in external:
+        slot = source
+        while slot in heir:
+            slot = heir[slot]
+            if slot in returned:
+                pairs[source] = slot
+    return pairs

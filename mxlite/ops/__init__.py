@@ -1,0 +1,11 @@
+"""The operators: pure JAX functions in one registry, with one file for each family."""
+
+import importlib
+import pkgutil
+
+from .attributes import Attrs
+from .operation import Operation, configure, failure, merge_shapes
+from .registry import OPERATORS, Operator, PythonOperator, find, operator, register
+
+for _module in pkgutil.walk_packages(__path__, f"{__name__}."):
+    importlib.import_module(_module.name)
