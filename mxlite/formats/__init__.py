@@ -1,0 +1,1 @@
+"""File formats, on plain NumPy: arrays, records, tables and images."""
