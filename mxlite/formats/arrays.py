@@ -157,7 +157,9 @@ class _Reader:
     def array(self) -> Stored:
         (version,) = self.numbers("<I")
         stype = self.stype() if version in (_V2, _V3) else "default"
-        stored_shape = () if stype == "default" else self.shape()
+        if stype != "default":
+            # The shape of the stored values. MXNet can write it before they are computed, so the indices decide.
+            self.shape()
         # The oldest files have no version: they start with the number of dimensions, which are 32 bits wide.
         shape = self.shape() if version in (_V1, _V2, _V3) else self.dimensions(version, "I")
         if shape is None or (not shape and version != _V3):
@@ -166,21 +168,21 @@ class _Reader:
         dtype = self.dtype()
         if stype == "default":
             return self.values(shape, dtype)
-        aux = [(self.dtype(), self.shape()) for _ in range(_STYPES.index(stype))]
-        data = self.values(stored_shape, dtype)
-        return self.sparse(stype, shape, data, [self.values(aux_shape, aux_type) for aux_type, aux_shape in aux])
+        return self.sparse(stype, shape, dtype)
 
-    def sparse(self, stype: str, shape: Shape, data: np.ndarray, aux: list[np.ndarray]) -> SparseRecord:
+    def sparse(self, stype: str, shape: Shape, dtype: np.dtype) -> SparseRecord:
         if not shape:
             self.damaged(f"a {stype} array has no dimensions")
-        if not data.size and not aux[0].size:
-            # MXNet leaves the parts of an array of zeros unset. So no bytes in the file vouch for its rows.
-            data = data.reshape((0,) if stype == "csr" else (0, *shape[1:]))
-            if stype == "csr":
-                self.empty_rows += shape[0]
-                if self.empty_rows > MAX_EMPTY_CSR_ROWS:
-                    self.damaged(f"empty csr arrays claim {self.empty_rows} rows; the limit is {MAX_EMPTY_CSR_ROWS}")
-                aux[0] = np.zeros(shape[0] + 1, np.int64)
+        layouts = [(self.dtype(), self.shape() or (0,)) for _ in range(_STYPES.index(stype))]
+        count = layouts[-1][1][0]
+        data = self.values((count,) if stype == "csr" else (count, *shape[1:]), dtype)
+        aux = [self.values(aux_shape, aux_type) for aux_type, aux_shape in layouts]
+        if stype == "csr" and not count and not aux[0].size:
+            # An array of zeros may come without its indptr, and then no bytes in the file vouch for its rows.
+            self.empty_rows += shape[0]
+            if self.empty_rows > MAX_EMPTY_CSR_ROWS:
+                self.damaged(f"empty csr arrays claim {self.empty_rows} rows; the limit is {MAX_EMPTY_CSR_ROWS}")
+            aux[0] = np.zeros(shape[0] + 1, np.int64)
         record = SparseRecord(stype, shape, data, tuple(aux))
         if fault := record.fault():
             self.damaged(fault)
@@ -210,8 +212,9 @@ class _Reader:
             self.damaged(f"{shape} is not a possible shape")
         return shape
 
-    def values(self, shape: Shape | None, dtype: np.dtype) -> np.ndarray:
-        shape = (0,) if shape is None else shape
+    def values(self, shape: Shape, dtype: np.dtype) -> np.ndarray:
+        if math.prod(filter(None, shape)) > MAX_ELEMENTS:
+            self.damaged(f"{shape} is not a possible shape")
         size = math.prod(shape) * dtype.itemsize
         self.need(size, f"a {dtype} array of shape {shape} needs")
         buffer = np.empty(size, np.uint8)
