@@ -1,0 +1,140 @@
+"""Batch normalization, under its present and its former names."""
+
+from typing import Any
+
+import jax
+from jax import Array, lax
+
+from .attributes import Attrs, Shape
+from .layer_rules import along, wide, widened
+from .registry import DTypes, Names, operator
+from .rules import keeps_shape, normalize_axis
+
+_STATES = ("moving_mean", "moving_var")
+_VECTORS = ("gamma", "beta", *_STATES)
+
+
+def _weights(attrs: Attrs, data: Shape) -> dict[str, Shape]:
+    return dict.fromkeys(_VECTORS, (data[normalize_axis(getattr(attrs, "axis", 1), len(data))],))
+
+
+def _dtypes(attrs: Attrs, inputs: DTypes, outputs: DTypes) -> tuple[DTypes, DTypes]:
+    data = outputs[0] if inputs[0] is None else inputs[0]
+    if data is None:
+        return inputs, outputs
+    vectors = [wide(data) if dtype is None else dtype for dtype in inputs[1:]]
+    return [data, *vectors], [data, *[wide(data)] * (len(outputs) - 1)]
+
+
+def _outputs(attrs: Attrs) -> Names:
+    return ("output", "mean", "var") if attrs.output_mean_var else ("output",)
+
+
+def _rules(*hints: str, hidden: int = 0) -> dict[str, Any]:
+    return {
+        "outputs": _outputs,
+        "hidden_outputs": lambda attrs: hidden + (0 if attrs.output_mean_var else 2),
+        "weights": _weights,
+        "shapes": keeps_shape,
+        "loose": _VECTORS,
+        "dtypes": _dtypes,
+        "aux": _STATES,
+        "momentum": lambda attrs: None if attrs.use_global_stats else attrs.momentum,
+        "inits": {"moving_mean": "zero", "moving_var": "one"},
+        "hints": hints,
+    }
+
+
+def _normalize(
+    data: Array, vectors: tuple[Array, ...], axis: int, eps: float, fix_gamma: bool, from_batch: bool
+) -> tuple[Array, Array, Array, list[Array]]:
+    """Return the output, the mean and variance that it used, and the observations for the moving averages."""
+    values, axis = widened(data), axis % data.ndim
+    gamma, beta, mean, variance = (vector.astype(values.dtype) for vector in vectors)
+    others = tuple(i for i in range(data.ndim) if i != axis)
+    mean = values.mean(others) if from_batch else lax.stop_gradient(mean)
+    centered = values - along(mean, axis, data.ndim)
+    variance = (centered * centered).mean(others) if from_batch else lax.stop_gradient(variance)
+    scale = lax.rsqrt(variance + eps) * (1 if fix_gamma else gamma)
+    output = centered * along(scale, axis, data.ndim) + along(beta, axis, data.ndim)
+    mean, variance = lax.stop_gradient((mean, variance))
+    observed = [mean.astype(vectors[2].dtype), variance.astype(vectors[3].dtype)] if from_batch else []
+    return output.astype(data.dtype), mean, variance, observed
+
+
+# The calibration range only guides a later quantization.
+_HINTS = ("cudnn_off", "min_calib_range", "max_calib_range")
+
+
+@operator("BatchNorm", "CuDNNBatchNorm", **_rules(*_HINTS))
+def batch_norm(
+    data: Array,
+    gamma: Array,
+    beta: Array,
+    moving_mean: Array,
+    moving_var: Array,
+    *,
+    eps: float = 1e-3,
+    momentum: float = 0.9,
+    fix_gamma: bool = True,
+    use_global_stats: bool = False,
+    output_mean_var: bool = False,
+    axis: int = 1,
+    is_train: bool,
+) -> list[Array]:
+    """Compute `(data - mean) / sqrt(var + eps) * gamma + beta` for each channel along `axis`.
+
+    Training takes the batch's statistics, unless `use_global_stats`, and its backward pass moves the stored ones
+    towards them. `fix_gamma` treats gamma as 1. `output_mean_var` adds the mean and `1 / sqrt(var + eps)` as outputs.
+    """
+    vectors, from_batch = (gamma, beta, moving_mean, moving_var), is_train and not use_global_stats
+    output, mean, variance, observed = _normalize(data, vectors, axis, eps, fix_gamma, from_batch)
+    return [output, *([mean, lax.rsqrt(variance + eps)] if output_mean_var else []), *observed]
+
+
+@operator("_contrib_BatchNormWithReLU", **_rules(*_HINTS, hidden=1))
+def batch_norm_with_relu(
+    data: Array,
+    gamma: Array,
+    beta: Array,
+    moving_mean: Array,
+    moving_var: Array,
+    *,
+    eps: float = 1e-3,
+    momentum: float = 0.9,
+    fix_gamma: bool = True,
+    use_global_stats: bool = False,
+    output_mean_var: bool = False,
+    axis: int = 1,
+    is_train: bool,
+) -> list[Array]:
+    """Apply BatchNorm and then a ReLU."""
+    vectors, from_batch = (gamma, beta, moving_mean, moving_var), is_train and not use_global_stats
+    output, mean, variance, observed = _normalize(data, vectors, axis, eps, fix_gamma, from_batch)
+    return [jax.nn.relu(output), *([mean, lax.rsqrt(variance + eps)] if output_mean_var else []), *observed]
+
+
+@operator("BatchNorm_v1", **_rules())
+# `key` names the layer to the other devices. It is a hint because a keyword of that name would get a random key.
+@operator("_contrib_SyncBatchNorm", **_rules("key"))
+def batch_norm_v1(
+    data: Array,
+    gamma: Array,
+    beta: Array,
+    moving_mean: Array,
+    moving_var: Array,
+    *,
+    eps: float = 1e-3,
+    momentum: float = 0.9,
+    fix_gamma: bool = True,
+    use_global_stats: bool = False,
+    output_mean_var: bool = False,
+    ndev: int = 1,
+    is_train: bool,
+) -> list[Array]:
+    """Apply BatchNorm along axis 1; `output_mean_var` gives the variance itself. Training needs `ndev=1`."""
+    vectors, from_batch = (gamma, beta, moving_mean, moving_var), is_train and not use_global_stats
+    if from_batch and ndev != 1:
+        raise ValueError(f"statistics cannot be shared by ndev={ndev} devices: pass ndev=1 for each to use its own")
+    output, mean, variance, observed = _normalize(data, vectors, 1, eps, fix_gamma, from_batch)
+    return [output, *([mean, variance] if output_mean_var else []), *observed]

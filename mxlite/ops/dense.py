@@ -1,0 +1,46 @@
+"""The fully connected layer."""
+
+import math
+
+from jax import Array, lax
+
+from .attributes import Attrs, Shape
+from .layer_rules import keeps_batch, with_optional_bias
+from .operation import merge_shapes
+from .registry import Shapes, operator
+
+
+def _weights(attrs: Attrs, data: Shape) -> dict[str, Shape]:
+    if attrs.num_hidden < 1:
+        raise ValueError(f"num_hidden must be positive, not {attrs.num_hidden}")
+    width = math.prod(data[1:]) if attrs.flatten else data[-1]
+    return {"weight": (attrs.num_hidden, width), "bias": (attrs.num_hidden,)}
+
+
+def _shapes(attrs: Attrs, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
+    data, weight, output = keeps_batch(attrs, inputs, outputs)[0][0], inputs[1], outputs[0]
+    if output and not attrs.flatten:
+        data = merge_shapes(data, (*output[:-1], 0))
+    if data and weight and not data[-1] and (len(data) == 2 or not attrs.flatten):
+        data = (*data[:-1], weight[-1])
+    if data:
+        output = merge_shapes(output, (*(data[:1] if attrs.flatten else data[:-1]), attrs.num_hidden))
+    return [data, *inputs[1:]], [output]
+
+
+@operator("FullyConnected", inputs=with_optional_bias, weights=_weights, shapes=_shapes)
+def fully_connected(
+    data: Array,
+    weight: Array,
+    bias: Array | None = None,
+    *,
+    num_hidden: int,
+    no_bias: bool = False,
+    flatten: bool = True,
+) -> Array:
+    """Compute `data @ weight.T + bias`; `flatten` first folds all axes after the batch."""
+    rows = data.reshape(-1, weight.shape[1])
+    output = lax.dot_general(rows, weight, (((1,), (1,)), ((), ())))
+    if bias is not None:
+        output = output + bias
+    return output if flatten else output.reshape(*data.shape[:-1], num_hidden)
