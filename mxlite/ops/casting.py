@@ -1,0 +1,114 @@
+"""Operators that copy an array, change its dtype or describe it, and the dtype conversions that others share."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from ..base import is_float
+from .attributes import Attrs, DType
+from .operation import merge_shapes
+from .registry import DTypes, Shapes, operator
+from .rules import gives, same_shape
+
+
+def convert(data: Array, dtype: Any) -> Array:
+    """Change the dtype. Floats too large for a narrow integer wrap around as in MXNet, where XLA would saturate."""
+    if is_float(data.dtype) and np.dtype(dtype).kind in "iu" and np.dtype(dtype).itemsize < 4:
+        data = data.astype("int32")
+    return data.astype(dtype)
+
+
+def in_float(function: Callable[..., Array], *arrays: Array) -> Array:
+    """Apply a real function to arrays of one dtype, with at least float32's precision, and give back that dtype."""
+    dtype = arrays[0].dtype
+    if is_float(dtype):
+        return function(*(array.astype(jnp.promote_types(dtype, "float32")) for array in arrays)).astype(dtype)
+    result = function(*(array.astype("float64") for array in arrays))
+    # Rounding to float32 first keeps an error in the last place from truncating log10(1000) to 2.
+    return convert(jnp.where(jnp.abs(result) < 2**24, result.astype("float32"), result), dtype)
+
+
+@operator("_copy", "identity", shapes=same_shape)
+@operator("_copyto", shapes=same_shape)
+@operator("_CrossDeviceCopy", shapes=same_shape)
+def identity(data: Array) -> Array:
+    """Return a copy of `data`."""
+    return data
+
+
+@operator("_identity_with_attr_like_rhs", shapes=same_shape)
+def identity_like(lhs: Array, rhs: Array) -> Array:
+    """Return a copy of `lhs`, whose shape and dtype a graph may infer from `rhs`."""
+    merge_shapes(lhs.shape, rhs.shape)
+    return lhs
+
+
+@operator("BlockGrad", "stop_gradient", shapes=same_shape, loss=True, differentiable=False)
+def block_grad(data: Array) -> Array:
+    """Pass the values forward and no gradient back."""
+    return lax.stop_gradient(data)
+
+
+@operator("cast_storage", shapes=same_shape)
+def cast_storage(data: Array, *, stype: Literal["default"]) -> Array:
+    """Return a copy of `data`. Dense storage is the only kind."""
+    return data
+
+
+@operator("Cast", "cast", shapes=same_shape)
+def cast(data: Array, *, dtype: DType) -> Array:
+    """Convert to `dtype`. Fractions are dropped for integer types."""
+    return convert(data, dtype)
+
+
+def _amp_cast_dtypes(attrs: Attrs, inputs: DTypes, outputs: DTypes) -> tuple[DTypes, DTypes]:
+    return inputs, outputs if inputs[0] is None else [attrs.dtype if is_float(inputs[0]) else inputs[0]]
+
+
+@operator("amp_cast", shapes=same_shape, dtypes=_amp_cast_dtypes)
+def amp_cast(data: Array, *, dtype: DType) -> Array:
+    """Convert floats to `dtype`, and leave integers as they are."""
+    return convert(data, dtype) if is_float(data.dtype) else data
+
+
+def _multicast_targets(dtypes: list[np.dtype], narrow: bool) -> list[np.dtype]:
+    floats = sorted(filter(is_float, dtypes), key=lambda dtype: dtype.itemsize)
+    return [floats[0 if narrow else -1] if is_float(dtype) else dtype for dtype in dtypes]
+
+
+def _multicast_dtypes(attrs: Attrs, inputs: DTypes, outputs: DTypes) -> tuple[DTypes, DTypes]:
+    known = [dtype for dtype in inputs if dtype is not None]
+    return inputs, _multicast_targets(known, attrs.cast_narrow) if len(known) == len(inputs) else outputs
+
+
+def _pairwise_shapes(attrs: Attrs, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
+    shapes = list(map(merge_shapes, inputs, outputs))
+    return shapes, shapes
+
+
+@operator(
+    "amp_multicast",
+    inputs=lambda attrs: [f"data_{i}" for i in range(attrs.num_outputs)],
+    outputs=lambda attrs: attrs.num_outputs,
+    shapes=_pairwise_shapes,
+    dtypes=_multicast_dtypes,
+    numpy=True,
+)
+def amp_multicast(*data: Array, num_outputs: int, cast_narrow: bool = False) -> list[Array]:
+    """Convert the float inputs to the widest float type among them, or with `cast_narrow` to the narrowest."""
+    return list(map(convert, data, _multicast_targets([array.dtype for array in data], cast_narrow)))
+
+
+@operator("shape_array", dtypes=gives("int64"), differentiable=False)
+def shape_array(data: Array) -> Array:
+    """Return the shape of `data` as an int64 vector."""
+    return jnp.array(data.shape, "int64")
+
+
+@operator("size_array", dtypes=gives("int64"), differentiable=False)
+def size_array(data: Array) -> Array:
+    """Return the number of elements of `data` as an int64 vector of one."""
+    return jnp.array([data.size], "int64")
