@@ -1,0 +1,85 @@
+"""Every differentiable operator, against finite differences in float64 or its stated rule. See gradient_table.py."""
+
+import runpy
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from mxlite.ops import OPERATORS, PythonOperator, configure, find
+from mxlite.target import targeting
+
+ROWS = [
+    pytest.param(row, id=f"{path.stem}:{row}")
+    for path in sorted((Path(__file__).parent / "rows").glob("*.py"))
+    for row in runpy.run_path(str(path))["ROWS"]
+]
+DIRECTIONS = 3
+# Nearly all of the time goes to compiling.
+QUICK_COMPILE = {"xla_backend_optimization_level": 0}
+
+
+def weighted_sum(row):
+    """Return the function from the varying inputs to (the outputs summed against head gradients, those heads)."""
+    op = find(row.operator)
+    operation = configure(op, {"num_args": len(row.inputs), **row.attributes} if op.variadic else row.attributes)
+    assert len(row.inputs) == len(operation.input_names), f"the inputs are {operation.input_names}"
+
+    def total(varying):
+        remaining = iter(varying)
+        arrays = [next(remaining) if item.varies else jnp.asarray(item.values) for item in row.inputs]
+        key = jax.random.key(0) if op.is_random else None
+        outputs = operation(arrays, key=key, is_train=row.is_train)[: len(operation.output_names)]
+        rng = np.random.default_rng(0)
+        heads = [rng.uniform(0.5, 1.5, output.shape) * rng.choice([-1, 1], output.shape) for output in outputs]
+        return sum(jnp.sum(output * head) for output, head in zip(outputs, heads)), heads
+
+    return total
+
+
+def check_against_differences(row, program, point, gradients):
+    rng = np.random.default_rng(1)
+    slopes, estimates = [], []
+    for position, gradient in enumerate(gradients):
+        for direction in rng.normal(size=(DIRECTIONS, *gradient.shape)):
+            ahead, behind = (
+                float(program([*point[:position], point[position] + step * direction, *point[position + 1 :]])[0][0])
+                for step in (row.step, -row.step)
+            )
+            slopes.append(np.sum(gradient * direction))
+            estimates.append((ahead - behind) / (2 * row.step))
+    assert np.any(estimates), "the outputs do not move with the inputs, so this row checks nothing"
+    np.testing.assert_allclose(slopes, estimates, rtol=row.tolerance, atol=row.tolerance)
+
+
+@pytest.mark.parametrize("row", ROWS)
+def test_gradient_is_right_and_can_itself_be_differentiated(row):
+    point = [item.values for item in row.inputs if item.varies]
+    with jax.enable_x64(True), targeting(jax.default_backend()):
+        program = jax.jit(jax.value_and_grad(weighted_sum(row), has_aux=True), compiler_options=QUICK_COMPILE)
+        (_, heads), gradients = jax.device_get(program(point))
+        if row.rule:
+            extra = {"heads": heads} if row.takes_heads else {}
+            expected = row.rule(*(item.values for item in row.inputs), **extra)
+            for gradient, wanted in zip(gradients, expected, strict=True):
+                np.testing.assert_allclose(gradient, wanted, rtol=row.tolerance, atol=row.tolerance)
+        elif find(row.operator).differentiable:
+            check_against_differences(row, program, point, gradients)
+        else:
+            assert gradients and not any(np.any(gradient) for gradient in gradients)
+
+        slope = jax.grad(weighted_sum(row), has_aux=True)
+        second = jax.eval_shape(jax.grad(lambda varying: sum(map(jnp.sum, slope(varying)[0]))), point)
+        assert [item.shape for item in second] == [values.shape for values in point]
+
+
+def test_every_differentiable_operator_has_a_row():
+    covered = {find(param.values[0].operator) for param in ROWS}
+    missing = {
+        op.name
+        for op in OPERATORS.values()
+        if op.differentiable and op not in covered and not isinstance(op, PythonOperator)
+    }
+    assert not missing, f"add rows under tests/ops/rows/ for {sorted(missing)}"
