@@ -64,19 +64,24 @@ def cast(data: Array, *, dtype: DType) -> Array:
     return convert(data, dtype)
 
 
+def _is_mixed(dtype: np.dtype) -> bool:
+    """Whether a dtype takes part in mixed precision."""
+    return is_float(dtype) and dtype.itemsize <= 4
+
+
 def _amp_cast_dtypes(attrs: Attrs, inputs: DTypes, outputs: DTypes) -> tuple[DTypes, DTypes]:
-    return inputs, outputs if inputs[0] is None else [attrs.dtype if is_float(inputs[0]) else inputs[0]]
+    return inputs, outputs if inputs[0] is None else [attrs.dtype if _is_mixed(inputs[0]) else inputs[0]]
 
 
 @operator("amp_cast", shapes=same_shape, dtypes=_amp_cast_dtypes)
 def amp_cast(data: Array, *, dtype: DType) -> Array:
-    """Convert floats to `dtype`, and leave integers as they are."""
-    return convert(data, dtype) if is_float(data.dtype) else data
+    """Convert float32 and 16-bit floats to `dtype`, and leave other types as they are."""
+    return convert(data, dtype) if _is_mixed(data.dtype) else data
 
 
 def _multicast_targets(dtypes: list[np.dtype], narrow: bool) -> list[np.dtype]:
-    floats = sorted(filter(is_float, dtypes), key=lambda dtype: dtype.itemsize)
-    return [floats[0 if narrow else -1] if is_float(dtype) else dtype for dtype in dtypes]
+    floats = sorted(filter(_is_mixed, dtypes), key=lambda dtype: dtype.itemsize)
+    return [floats[0 if narrow else -1] if _is_mixed(dtype) else dtype for dtype in dtypes]
 
 
 def _multicast_dtypes(attrs: Attrs, inputs: DTypes, outputs: DTypes) -> tuple[DTypes, DTypes]:
@@ -98,7 +103,7 @@ def _pairwise_shapes(attrs: Attrs, inputs: Shapes, outputs: Shapes) -> tuple[Sha
     numpy=True,
 )
 def amp_multicast(*data: Array, num_outputs: int, cast_narrow: bool = False) -> list[Array]:
-    """Convert the float inputs to the widest float type among them, or with `cast_narrow` to the narrowest."""
+    """Convert the float32 and 16-bit float inputs to the widest of their types, or with `cast_narrow` to the narrowest."""
     return list(map(convert, data, _multicast_targets([array.dtype for array in data], cast_narrow)))
 
 

@@ -216,8 +216,7 @@ def histogram(
         raise ValueError(f"it needs a positive bin_cnt and a range (low, high), but got {bin_cnt} and {range}")
     else:
         margin = 0.5 * (range[0] == range[1])
-        edges = jnp.asarray(np.linspace(range[0] - margin, range[1] + margin, bin_cnt + 1))
-        edges = edges.astype(data.dtype) if jnp.issubdtype(data.dtype, jnp.floating) else edges
-    values = lax.stop_gradient(data).ravel().astype(edges.dtype)
+        edges = jnp.asarray(np.linspace(range[0] - margin, range[1] + margin, bin_cnt + 1).astype(data.dtype))
+    values = lax.stop_gradient(data).ravel()
     slots = jnp.where(values == edges[-1], edges.size - 1, jnp.searchsorted(edges, values, side="right"))
-    return jnp.bincount(slots, length=edges.size + 1)[1:-1].astype("int64"), edges.astype(data.dtype)
+    return jnp.bincount(slots, length=edges.size + 1)[1:-1].astype("int64"), edges
