@@ -103,7 +103,7 @@ def _pairwise_shapes(attrs: Attrs, inputs: Shapes, outputs: Shapes) -> tuple[Sha
     numpy=True,
 )
 def amp_multicast(*data: Array, num_outputs: int, cast_narrow: bool = False) -> list[Array]:
-    """Convert the float32 and 16-bit float inputs to the widest of their types, or with `cast_narrow` to the narrowest."""
+    """Convert the float32 and 16-bit float inputs to the widest of their types, or if `cast_narrow` the narrowest."""
     return list(map(convert, data, _multicast_targets([array.dtype for array in data], cast_narrow)))
 
 
