@@ -42,10 +42,19 @@ def check_parameters(distribution: str, parameters: Mapping[str, Any]) -> None:
             raise ValueError(f"the range from low={low} to high={high} is empty")
 
 
-def _draw(sampler: Sampler, key: Array, shape: Shape, dtype: np.dtype | None, parameters: Any) -> Array:
-    dtype = FLOAT32 if dtype is None else dtype
-    if not is_float(dtype):
+def sample_dtype(dtype: np.dtype | None, integers: bool = False) -> np.dtype:
+    """Return the dtype of samples, by default float32 or int32. Raises ValueError for one of the wrong kind."""
+    if dtype is None:
+        return np.dtype("int32") if integers else FLOAT32
+    if integers and dtype.kind not in "iu":
+        raise ValueError(f"the dtype must be an integer type, not {dtype}")
+    if not integers and not is_float(dtype):
         raise ValueError(f"the dtype must be a floating-point type, not {dtype}. For integers use randint")
+    return dtype
+
+
+def _draw(sampler: Sampler, key: Array, shape: Shape, dtype: np.dtype | None, parameters: Any) -> Array:
+    dtype = sample_dtype(dtype)
     precise = jnp.promote_types(dtype, FLOAT32)
     return sampler(key, shape, *(lax.stop_gradient(jnp.asarray(item, precise)) for item in parameters)).astype(dtype)
 
@@ -161,9 +170,7 @@ def _int32_by_default(attrs: Attrs, inputs: DTypes, outputs: DTypes) -> tuple[DT
 def randint(*, low: Scalar, high: Scalar, shape: Shape | None = None, dtype: DType | None = None, key: Array) -> Array:
     """Draw integers evenly from [low, high), as int32 unless `dtype` says otherwise."""
     check_parameters("randint", {"low": low, "high": high})
-    dtype = np.dtype("int32") if dtype is None else dtype
-    if dtype.kind not in "iu":
-        raise ValueError(f"the dtype must be an integer type, not {dtype}")
+    dtype = sample_dtype(dtype, integers=True)
     return jax.random.randint(key, shape or (1,), jnp.asarray(low, "int64"), jnp.asarray(high, "int64"), dtype)
 
 
