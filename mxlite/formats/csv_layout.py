@@ -1,0 +1,168 @@
+"""Working out from its first lines how a CSV file is laid out. The rules are in docs/data.md."""
+
+import collections
+import csv
+import itertools
+import re
+import warnings
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ..base import MXNetError
+from .numerals import is_missing, is_number, tidy
+from .text import BLANK
+
+SPACES = " "
+"""As a delimiter, stands for any run of white space."""
+
+_DELIMITERS = (",", "\t", ";", "|", SPACES)
+_SAMPLE_LINES = 200
+_SAMPLE_CHARACTERS = 2**16
+_SAMPLE_ROWS = 3
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?')
+
+
+class Layout(NamedTuple):
+    """Where the numbers of a file are."""
+
+    delimiter: str
+    skipped_lines: int
+    names: list[str] | None
+    """The header's name for each kept column."""
+    kept: list[int]
+    """The positions of the columns that hold data. The others are empty, but for the row labels."""
+    row_labels: int | None
+    text_columns: list[int]
+    """The positions of the columns that hold no number in the first lines."""
+
+
+class _Line(NamedTuple):
+    number: int
+    cells: list[str]
+    filled: int
+    numbers: int
+    is_text: bool
+
+
+def split(line: str, delimiter: str) -> list[str]:
+    """Return a line's cells without their quotes. A blank line or a comment has none."""
+    if line.lstrip(BLANK)[:1] in ("", "#") and not _starts_with_spreadsheet_error(line):
+        return []
+    line = line.strip(BLANK).replace("\t", SPACES) if delimiter == SPACES else line.rstrip("\n")
+    if '"' in line:
+        try:
+            return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        except csv.Error:
+            pass  # a cell too long for a number: the plain split leads to an error that names it
+    return line.split(None if delimiter == SPACES else delimiter)
+
+
+def _starts_with_spreadsheet_error(line: str) -> bool:
+    return re.match(r"\s*#(N/A|NV|[A-Z/0]+[!?]|#+[,;\t])", line) is not None
+
+
+def find_layout(
+    stream: Iterable[str], name: str, width: int | None, delimiter: str | None, header: bool | None, skip_rows: int
+) -> Layout:
+    """Read the first lines of `stream`. `width`, `delimiter` and `header` are what the user said, or None."""
+    sample = _sample(stream, skip_rows)
+    if sample and (hint := _EXCEL_HINT.fullmatch(sample[0][1].strip("\n"))):
+        delimiter, sample = delimiter or hint[1], sample[1:]
+    delimiter = delimiter or max(_DELIMITERS, key=lambda candidate: _score(sample, candidate))
+    lines = [line for number, text in sample if (line := _classify(number, text, delimiter)).filled]
+    start = _first_data_line(lines) if header is None else int(header)
+    rows = lines[start:]
+    if not rows:
+        cause = "its lines hold only text" if lines else "it is empty"
+        raise MXNetError(f"{name} has no rows of numbers: {cause}.")
+    if header is None and not start:
+        _warn_of_numbered_header(name, rows)
+    count = collections.Counter(len(row.cells) for row in rows).most_common(1)[0][0]
+    titles = _titles([text for number, text in sample if number < rows[0].number], delimiter, count)
+    kept, row_labels = _columns(rows, titles, count, width)
+    columns = {at: [tidy(row.cells[at]) for row in rows if at < len(row.cells)] for at in kept}
+    text_columns = [at for at, cells in columns.items() if not any(map(is_number, cells))]
+    names = [titles[at] for at in kept] if titles else None
+    return Layout(delimiter, rows[0].number - 1, names, kept, row_labels, text_columns)
+
+
+def _sample(stream: Iterable[str], skip_rows: int) -> list[tuple[int, str]]:
+    sample: list[tuple[int, str]] = []
+    characters = rows = 0
+    for number, text in itertools.islice(enumerate(stream, 1), skip_rows, None):
+        if text.strip(BLANK):
+            sample.append((number, text))
+            characters += len(text)
+            rows += not text.startswith("#")
+        if rows >= _SAMPLE_LINES or (characters > _SAMPLE_CHARACTERS and rows >= _SAMPLE_ROWS):
+            break
+    return sample
+
+
+def _score(sample: list[tuple[int, str]], delimiter: str) -> tuple[float, int]:
+    """Rank a delimiter by the share of cells that it makes numbers, then by how many."""
+    share, numbers = 0.0, 0
+    for number, text in sample[-20:]:
+        line = _classify(number, text[:2000], delimiter)
+        if line.numbers:
+            share, numbers = share + line.numbers / line.filled, numbers + line.numbers
+    return round(share), numbers
+
+
+def _classify(number: int, text: str, delimiter: str) -> _Line:
+    cells = split(text, delimiter)
+    filled = [cell for cell in map(tidy, cells) if cell]
+    numbers = sum(map(is_number, filled))
+    # "12kg" or "$5" is a value that we cannot read, not a column's name, and a row of "NA" is no header.
+    is_text = not numbers and any(re.match(r"\W*[^\W\d]", cell) and not is_missing(cell) for cell in filled)
+    return _Line(number, cells, len(filled), numbers, is_text)
+
+
+def _first_data_line(lines: list[_Line]) -> int:
+    """Pass over titles and the header. A line that might be a damaged row is data, so that it gets reported."""
+    usual = collections.Counter(line.filled for line in lines[-20:]).most_common(1)[0][0] if lines else 0
+    start = 0
+    for position, line in enumerate(lines):
+        if line.is_text:
+            start = position + 1
+        elif line.filled >= usual or line.numbers == line.filled:
+            break
+    return start
+
+
+def _warn_of_numbered_header(name: str, rows: list[_Line]) -> None:
+    first = [tidy(cell) for cell in rows[0].cells]
+    counts_up = len(first) > 1 and first == [str(position) for position in range(len(first))]
+    if counts_up and rows[1:] and all("." in row.cells[0] for row in rows[1:]):
+        warnings.warn(
+            f"{name}, line {rows[0].number} is read as data, but looks like the header that pandas gives "
+            "unnamed columns: pass header=True to skip it, or header=False to keep it.",
+            stacklevel=2,
+        )
+
+
+def _titles(preamble: list[str], delimiter: str, count: int) -> list[str] | None:
+    """Return the fullest line above the data that has a cell for each column. np.savetxt puts it in a comment."""
+    lines = [line.strip("\n\ufeff").removeprefix("#").strip(SPACES) + "\n" for line in preamble]
+    try:
+        records = list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+    except csv.Error:
+        return None
+    candidates = [[cell.strip(BLANK) for cell in record] for record in reversed(records)]
+    fitting = [(cells + [""])[:count] for cells in candidates if len(cells) >= count - 1 and not any(cells[count:])]
+    best = max(fitting, key=lambda cells: sum(map(bool, cells)), default=[])
+    return best if 2 * sum(map(bool, best)) >= count and any(best) else None
+
+
+def _columns(
+    rows: list[_Line], titles: list[str] | None, count: int, width: int | None
+) -> tuple[list[int], int | None]:
+    """Leave out empty unnamed columns at the edges, and the unnamed row labels that pandas and R write first."""
+    if count == width and not titles:
+        return list(range(count)), None
+    used = {at for row in rows for at, cell in enumerate(row.cells[:count]) if cell.strip(BLANK)}
+    used |= {at for at, title in enumerate(titles or ()) if title}
+    kept = list(range(min(used, default=0), max(used, default=0) + 1))
+    if titles and len(kept) not in (1, width) and not titles[kept[0]] and all(titles[at] for at in kept[1:]):
+        return kept[1:], kept[0]
+    return kept, None

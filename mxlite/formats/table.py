@@ -1,0 +1,241 @@
+"""Reading the numbers in a CSV file, a block at a time."""
+
+import contextlib
+import decimal as exact
+import itertools
+import unicodedata
+import warnings
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import ml_dtypes
+import numpy as np
+
+from ..base import FLOAT32, MXNetError, PathLike, is_float, suggest
+from . import numerals
+from .csv_layout import SPACES, find_layout, split
+from .files import check_path
+from .text import BLANK, open_text, shown
+
+_BLOCK_CHARACTERS = 2**20
+_KIND = "a CSV file"
+
+
+class CsvFile:
+    """A CSV file of `width` numbers a row, whose `names` are those in its header, if it has one.
+
+    The layout is worked out from the file unless `delimiter`, `decimal` or `header` says it.
+    `skip_rows` lines are passed over first. An empty cell is an error, unless `missing` gives it a value.
+    """
+
+    def __init__(
+        self,
+        path: PathLike,
+        width: int | None = None,
+        *,
+        delimiter: str | None = None,
+        decimal: str | None = None,
+        header: bool | None = None,
+        skip_rows: int = 0,
+        missing: float | None = None,
+    ) -> None:
+        if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
+            raise MXNetError(f"delimiter must be one character, such as ',' or ';', not {delimiter!r}.")
+        if decimal not in (None, ".", ",") or skip_rows < 0:
+            raise MXNetError(f"decimal must be '.' or ',' and skip_rows at least 0, not {decimal!r} and {skip_rows}.")
+        if delimiter is None and decimal == "," and width == 1:
+            delimiter = ";"
+        self.name = check_path(path)
+        with open_text(path, _KIND) as stream:
+            self._layout = find_layout(stream, self.name, width, delimiter, header, skip_rows)
+        self.names, self.width = self._layout.names, len(self._layout.kept)
+        self._mark, self._missing = decimal, missing
+        self._classes: dict[int, dict[str, int]] = {}
+        if width not in (None, self.width):
+            commas = (width, self.width, self._layout.delimiter) == (1, 2, ",")
+            raise MXNetError(
+                f"{self.name}, line {self._layout.skipped_lines + 1}: the rows have {self.width} values, "
+                f"but the shape given needs {width}." + commas * " If these are decimal commas, pass decimal=','."
+            )
+
+    def column(self, key: str | int) -> int:
+        """Return the position of a column given by name, or by number from 0 (from the end if negative)."""
+        names = self.names or []
+        found = [at for at, name in enumerate(names) if name == key]
+        if isinstance(key, str) and not found:
+            found = [at for at, name in enumerate(names) if numerals.tidy(name) == numerals.tidy(key)]
+        if len(found) > 1:
+            raise MXNetError(f"{self.name} has several columns named {key!r}: give the number of one, from 0.")
+        if found:
+            return found[0]
+        with contextlib.suppress(ValueError, IndexError):
+            return range(self.width)[int(key)]
+        known = f"its columns are {', '.join(names[:20])}{', ...' * (len(names) > 20)}" if names else "it has no header"
+        raise MXNetError(
+            f"{self.name} has no column {key!r}: {known}, numbered 0 to {self.width - 1}.{suggest(key, names)}"
+        )
+
+    def number_classes(self, column: int) -> dict[str, int] | None:
+        """If a column holds words, have `blocks` number them as they appear, and return the dict that it fills."""
+        at = self._layout.kept[column]
+        return self._classes.setdefault(at, {}) if at in self._layout.text_columns else None
+
+    def blocks(self, dtype: np.dtype = FLOAT32) -> Iterator[np.ndarray]:
+        """Yield the rows in order, as arrays of shape (rows, width) that are small whatever the file's size."""
+        with open_text(self.name, _KIND) as stream:
+            number = 1 + sum(1 for _ in itertools.islice(stream, self._layout.skipped_lines))
+            while lines := stream.readlines(_BLOCK_CHARACTERS):
+                self._settle_decimal_mark(lines)
+                block = self._read_plain(lines, dtype)
+                if block is None:
+                    block = self._read_cell_by_cell(lines, number, dtype)
+                number += len(lines)
+                if len(block):
+                    yield block
+
+    def _settle_decimal_mark(self, lines: list[str]) -> None:
+        if self._mark is not None:
+            return
+        delimiter, text = self._layout.delimiter, "".join(lines)
+        commas = '"' in text if delimiter == "," else "," in text
+        if commas or (delimiter == ";" and "." in text):
+            cells = (cell for line in lines for cell in split(line, delimiter) if "," in cell or "." in cell)
+            self._mark = numerals.decimal_mark(map(numerals.tidy, cells))
+        # Semicolons are the sign of a region where "1.234" can be a whole number.
+        if self._mark is None and delimiter != ";" and "." in text:
+            self._mark = "."
+
+    def _read_plain(self, lines: list[str], dtype: np.dtype) -> np.ndarray | None:
+        """Parse with NumPy, or return None if any cell needs a closer look."""
+        layout = self._layout
+        if self._classes or layout.kept[0] != (layout.row_labels is not None):
+            return None
+        if self._mark != ".":
+            if any("." in line for line in lines):
+                return None
+            if self._mark == "," and layout.delimiter != ",":
+                lines = [line.replace(",", ".") for line in lines]
+        if lines[0].rstrip(" \n").endswith(layout.delimiter):
+            lines = [line.rstrip(BLANK + layout.delimiter) for line in lines]
+        if not any(line.strip() for line in lines):
+            return None
+        delimiter = None if layout.delimiter == SPACES else layout.delimiter
+        try:
+            values = np.loadtxt(lines, np.float64, comments=None, delimiter=delimiter, quotechar='"', ndmin=2)
+        except ValueError:
+            return None
+        if values.shape[1] != layout.kept[-1] + 1:
+            return None
+        values = values[:, layout.kept[0] :]
+        with np.errstate(over="ignore", invalid="ignore"):
+            block = values.astype(dtype, order="C")
+        faithful = np.isfinite(block) if is_float(dtype) else (block == values) & (np.abs(values) < 2**53)
+        return block if faithful.all() else None
+
+    def _read_cell_by_cell(self, lines: list[str], first_number: int, dtype: np.dtype) -> np.ndarray:
+        layout, rows = self._layout, []
+        limits = _limits(dtype)
+        for number, line in enumerate(lines, first_number):
+            cells = [cell.strip(BLANK) for cell in split(line, layout.delimiter)]
+            if not any(cells) or cells[layout.kept[0] : layout.kept[-1] + 1] == layout.names:
+                continue
+            margin = [cell for at, cell in enumerate(cells[: layout.kept[0]]) if at != layout.row_labels]
+            if len(cells) <= layout.kept[-1] or any(margin + cells[layout.kept[-1] + 1 :]):
+                raise MXNetError(
+                    f"{self.name}, line {number}: the row has {sum(map(bool, cells))} values, "
+                    f"but the others have {self.width + (layout.row_labels is not None)}.{self._header_hint(number)}"
+                )
+            rows.append([self._value(cells[at], number, at, dtype, limits) for at in layout.kept])
+        return np.array(rows, dtype).reshape(-1, self.width)
+
+    def _value(self, cell: str, number: int, at: int, dtype: np.dtype, limits: tuple[float, float]) -> float:
+        text = numerals.tidy(cell)
+        if at in self._classes and cell:
+            return self._classes[at].setdefault(unicodedata.normalize("NFKC", cell), len(self._classes[at]))
+        if numerals.is_missing(text):
+            if self._missing is None or at in self._classes:
+                what = f"{shown(cell)} is not a number" if cell else "the cell is empty"
+                raise self._cell_error(number, at, f"{what}. Fill it in, or pass missing=VALUE.")
+            text, plain = str(self._missing), str(self._missing)
+        elif self._mark is None and numerals.is_ambiguous(text):
+            cause = f"{shown(cell)} could hold a decimal mark or a thousands separator. Pass decimal='.' or ','."
+            raise self._cell_error(number, at, cause)
+        elif (found := numerals.canonical(text, self._mark or ".")) is not None:
+            plain = found
+        else:
+            mark = f" with the file's decimal mark {self._mark!r}" * numerals.is_number(text)
+            raise self._cell_error(number, at, f"{shown(cell)} is not a number{mark}.{self._header_hint(number)}")
+        value = _convert(plain, dtype, limits)
+        if value is None:
+            raise self._cell_error(number, at, f"{shown(text)} does not fit the dtype {dtype}.")
+        return value
+
+    def _header_hint(self, number: int) -> str:
+        first = number == self._layout.skipped_lines + 1
+        return first * " If this line is a header, pass header=True; skip_rows=N passes over a title."
+
+    def _cell_error(self, number: int, at: int, cause: str) -> MXNetError:
+        title = f" ({self.names[self._layout.kept.index(at)]})" if self.names else ""
+        return MXNetError(f"{self.name}, line {number}, column {at + 1}{title}: {cause}")
+
+
+def _limits(dtype: np.dtype) -> tuple[float, float]:
+    if dtype.kind == "b":
+        return 0, 1
+    if not is_float(dtype):
+        return np.iinfo(dtype).min, np.iinfo(dtype).max
+    largest = float(ml_dtypes.finfo(dtype).max) * (1 + float(ml_dtypes.finfo(dtype).eps) / 4)
+    return -largest, largest
+
+
+def _convert(plain: str, dtype: np.dtype, limits: tuple[float, float]) -> float | None:
+    """Return the value of a number's text, or None if `dtype` cannot hold it."""
+    value = float(plain)
+    if is_float(dtype):
+        return value if limits[0] <= value <= limits[1] or plain.lstrip("+-").isalpha() else None
+    if not value.is_integer():
+        return None
+    whole = int(value) if abs(value) < 2**53 else int(exact.Decimal(plain))
+    return whole if limits[0] <= whole <= limits[1] else None
+
+
+class Labelled(NamedTuple):
+    """A table split for training. `classes` lists the words that labels 0, 1, ... stand for, if they were words."""
+
+    features: np.ndarray
+    labels: np.ndarray
+    feature_names: list[str] | None
+    classes: list[str] | None
+
+
+def read(path: PathLike, dtype: np.dtype = FLOAT32, **options: Any) -> tuple[np.ndarray, list[str] | None]:
+    """Return all of a file's rows, and its header's names or None. The options are those of `CsvFile`."""
+    file = CsvFile(path, **options)
+    return np.concatenate(list(file.blocks(np.dtype(dtype)))), file.names
+
+
+def read_labelled(path: PathLike, label: str | int, **options: Any) -> Labelled:
+    """Read a file whose column `label` holds numbers, or words, which are numbered in sorted order."""
+    file = CsvFile(path, **options)
+    column = file.column(label)
+    words = file.number_classes(column)
+    rows = np.concatenate(list(file.blocks()))
+    labels, classes = rows[:, column].copy(), None
+    if words is not None:
+        classes = sorted(words)
+        _warn_of_respelt_classes(file.name, classes)
+        rank = {word: position for position, word in enumerate(classes)}
+        labels = np.array([rank[word] for word in words], FLOAT32)[labels.astype(np.intp)]
+    names = file.names and file.names[:column] + file.names[column + 1 :]
+    return Labelled(np.delete(rows, column, axis=1), labels, names, classes)
+
+
+def _warn_of_respelt_classes(name: str, classes: list[str]) -> None:
+    first_spelling: dict[str, str] = {}
+    for word in classes:
+        other = first_spelling.setdefault(word.casefold().rstrip("."), word)
+        if other != word:
+            warnings.warn(
+                f"{name}: {other!r} and {word!r} are two classes. If one is meant, spell it one way.", stacklevel=3
+            )
+            return

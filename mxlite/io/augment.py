@@ -1,0 +1,107 @@
+"""ImageRecordIter's augmentation: from a decoded image to one of the batch's size."""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from . import pixels
+from .image_options import ClassificationOptions
+from .pixels import Box
+
+_CROP_ATTEMPTS = 10
+
+
+def augment(image: np.ndarray, options: ClassificationOptions, random: Generator) -> np.ndarray:
+    """Resize, warp, pad, crop, change the colours and mirror, in that order."""
+    if options.aug_seq:
+        if options.resize > 0:
+            size = pixels.shorter_side_to(options.resize, image.shape[1], image.shape[0])
+            image = pixels.resize(image, *size, options.inter_method, random)
+        image = _warp(image, options, random)
+        if (pad := options.pad) > 0:
+            canvas = Box(pad, pad, image.shape[1] + 2 * pad, image.shape[0] + 2 * pad)
+            image = pixels.embed(image, canvas, options.fill_value)
+        image = _recolour(_crop(image, options, random), options, random)
+    return image[:, ::-1] if options.mirror or (options.rand_mirror and random.random() < 0.5) else image
+
+
+def _warp(image: np.ndarray, options: ClassificationOptions, random: Generator) -> np.ndarray:
+    ratios = (1, 1) if options.random_resized_crop else options.aspect_ratios
+    turns = options.max_rotate_angle > 0 or options.rotate > 0 or options.rotate_list or options.max_shear_ratio > 0
+    limits = options.min_img_size, options.max_img_size
+    if not turns and ratios == options.scales == (1, 1) and limits == (0, 1e10):
+        return image
+    if options.rotate_list:
+        degrees = random.choice(options.rotate_list)
+    elif options.rotate > 0:
+        degrees = options.rotate
+    else:
+        degrees = random.integers(-options.max_rotate_angle, options.max_rotate_angle + 1)
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    shear = random.uniform(-1, 1) * options.max_shear_ratio
+    scale, ratio = random.uniform(*options.scales), random.uniform(*ratios)
+    stretch = np.diag([1, ratio]) * 2 * scale / (1 + ratio)
+    matrix = np.array([[1, shear], [0, 1]]) @ stretch @ np.array([[cos, sin], [-sin, cos]])
+    height, width = (max(1, int(np.clip(scale * side, *limits))) for side in image.shape[:2])
+    return pixels.warp(image, matrix, width, height, options.inter_method, options.fill_value)
+
+
+def _crop(image: np.ndarray, options: ClassificationOptions, random: Generator) -> np.ndarray:
+    _, height, width = options.data_shape
+    box = None
+    if options.random_resized_crop and (options.aspect_ratios, options.min_random_area) != ((1, 1), 1):
+        box = _box_of_random_area(image, options, random)
+    elif options.max_crop_size != -1:
+        side = min(int(random.integers(options.min_crop_size, options.max_crop_size + 1)), *image.shape[:2])
+        box = _place(image, side, side, random if options.rand_crop else None)
+    if box is not None:
+        return pixels.resize(pixels.crop(image, box), width, height, options.inter_method, random)
+    # A small image grows one side at a time, with the single-precision rounding that decides MXNet's sizes.
+    if image.shape[0] < height:
+        grown = int(np.float32(height) / np.float32(image.shape[0]) * np.float32(image.shape[1]))
+        image = pixels.resize(image, grown, height, options.inter_method, random)
+    if image.shape[1] < width:
+        grown = int(np.float32(width) / np.float32(image.shape[1]) * np.float32(image.shape[0]))
+        image = pixels.resize(image, width, max(grown, height), options.inter_method, random)
+    return pixels.crop(image, _place(image, width, height, random if options.rand_crop else None))
+
+
+def _box_of_random_area(image: np.ndarray, options: ClassificationOptions, random: Generator) -> Box | None:
+    for _ in range(_CROP_ATTEMPTS):
+        area = image.shape[0] * image.shape[1] * random.uniform(options.min_random_area, options.max_random_area)
+        ratio = random.uniform(*options.aspect_ratios) ** (1 if random.random() < 0.5 else -1)
+        width, height = round(math.sqrt(area * ratio)), round(math.sqrt(area / ratio))
+        if 0 < width <= image.shape[1] and 0 < height <= image.shape[0]:
+            return _place(image, width, height, random)
+    return None
+
+
+def _place(image: np.ndarray, width: int, height: int, random: Generator | None) -> Box:
+    """Put a box anywhere in the image, or with no generator in its centre."""
+    spare = image.shape[1] - width, image.shape[0] - height
+    left, top = (side // 2 if random is None else int(random.integers(side + 1)) for side in spare)
+    return Box(left, top, width, height)
+
+
+def _recolour(image: np.ndarray, options: ClassificationOptions, random: Generator) -> np.ndarray:
+    # Each jitter moves the pixels towards or away from something: black, the mean grey, or their own grey.
+    jitters = [
+        (options.brightness, lambda _: 0),
+        (options.contrast, lambda current: np.float32(pixels.grey(current).mean())),
+        (options.saturation, pixels.grey),
+    ]
+    wanted = [jitter for jitter in jitters if jitter[0] > 0]
+    for position in random.permutation(len(wanted)) if wanted else ():
+        amount, anchor = wanted[position]
+        gain = np.float32(1 + random.uniform(-amount, amount))
+        image = pixels.saturate(image * gain + anchor(image) * (1 - gain))
+    reach = np.array([options.random_h, options.random_l, options.random_s])
+    if reach.any():
+        # A weighted sum of two uniform draws, which makes the extremes rarer.
+        image = pixels.shift_hls(image, np.trunc(reach * (random.uniform(-1, 1, (3, 2)) @ [0.2, 0.8])))
+    if options.pca_noise > 0:
+        shift = np.zeros(image.shape[2], np.float32)
+        shift[:3] = pixels.EIGENVECTORS @ (pixels.EIGENVALUES * random.normal(0, options.pca_noise, 3))
+        image = pixels.saturate(image + shift)
+    return image

@@ -1,0 +1,107 @@
+"""Changes to 8-bit images of shape (height, width, channels), on the host, as OpenCV makes them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..formats import images
+from ..ops import resampling
+
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+
+# The principal components of ImageNet's RGB pixels, from Krizhevsky, Sutskever and Hinton's lighting noise.
+EIGENVALUES = np.array([55.46, 4.794, 1.148])
+EIGENVECTORS = np.array([[-0.5675, 0.7192, 0.4009], [-0.5808, -0.0045, -0.8140], [-0.5836, -0.6948, 0.4203]])
+
+BY_SIZE, AT_RANDOM = 9, 10
+INTERPOLATIONS = (0, 1, 2, 3, 4, BY_SIZE, AT_RANDOM)
+
+_HLS_LIMITS = np.array([180, 255, 255], np.float32)
+
+
+class Box(NamedTuple):
+    """A rectangle of pixels."""
+
+    left: int
+    top: int
+    width: int
+    height: int
+
+
+def crop(image: np.ndarray, box: Box) -> np.ndarray:
+    """Return a view of part of an image."""
+    return image[box.top : box.top + box.height, box.left : box.left + box.width]
+
+
+def embed(image: np.ndarray, canvas: Box, fill: object) -> np.ndarray:
+    """Return a canvas of the colour `fill`, with the image's corner at the box's `left` and `top`."""
+    result = np.empty((canvas.height, canvas.width, image.shape[2]), image.dtype)
+    result[...] = fill
+    crop(result, Box(canvas.left, canvas.top, image.shape[1], image.shape[0]))[...] = image
+    return result
+
+
+def shorter_side_to(size: int, width: int, height: int) -> tuple[int, int]:
+    """Return the width and height that keep the proportions and make the shorter side `size`."""
+    return (size, size * height // width) if height > width else (size * width // height, size)
+
+
+def interpolation_for(old: tuple[int, int], new: tuple[int, int]) -> int:
+    """Choose cubic to enlarge, area to shrink, and bilinear for anything else."""
+    if new[0] > old[0] and new[1] > old[1]:
+        return resampling.CUBIC
+    return resampling.AREA if new[0] < old[0] and new[1] < old[1] else resampling.BILINEAR
+
+
+def resize(image: np.ndarray, width: int, height: int, method: int, random: np.random.Generator) -> np.ndarray:
+    """Resize by one of `INTERPOLATIONS`."""
+    if method == BY_SIZE:
+        method = interpolation_for((image.shape[0], image.shape[1]), (height, width))
+    elif method == AT_RANDOM:
+        method = int(random.integers(5))
+    return resampling.resize(image, max(width, 1), max(height, 1), method)
+
+
+def warp(image: np.ndarray, matrix: np.ndarray, width: int, height: int, method: int, fill: int) -> np.ndarray:
+    """Apply a 2 x 2 matrix about the centre, onto a new canvas."""
+    library, inverse = images.pillow(), np.linalg.inv(matrix)
+    # OpenCV numbers pixels by their centres, and Pillow by their corners.
+    shift = np.array(image.shape[1::-1]) / 2 + 0.5 - inverse @ (np.array([width, height]) / 2 + 0.5)
+    kernel = {0: library.NEAREST, 2: library.BICUBIC, 4: library.BICUBIC}.get(method, library.BILINEAR)
+    coefficients = np.column_stack([inverse, shift]).ravel().tolist()
+    colour = (fill,) * image.shape[2]
+    warped = images.from_pixels(image).transform(
+        (width, height), library.AFFINE, coefficients, kernel, fillcolor=colour
+    )
+    return images.pixels(warped)
+
+
+def saturate(values: np.ndarray) -> np.ndarray:
+    """Round to the nearest 8-bit values."""
+    return np.rint(values).clip(0, 255).astype(np.uint8)
+
+
+def grey(image: np.ndarray) -> np.ndarray:
+    """Return the brightness, in one channel."""
+    return image if image.shape[2] == 1 else (image[..., :3] @ LUMA)[..., None]
+
+
+def shift_hls(image: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+    """Add to the hue (in steps of two degrees), lightness and saturation (to 255) of RGB pixels, clipping each."""
+    red, green, blue = planes = image[..., :3].transpose(2, 0, 1) * np.float32(1 / 255)
+    high, low = np.maximum(np.maximum(red, green), blue), np.minimum(np.minimum(red, green), blue)
+    spread, lightness = high - low, (high + low) / 2
+    sector = np.where(
+        high == red, green - blue, np.where(high == green, blue - red + 2 * spread, red - green + 4 * spread)
+    )
+    hue = sector / np.maximum(spread, 1e-6) % 6 / 6
+    saturation = spread / np.maximum(1 - np.abs(2 * lightness - 1), 1e-6)
+    hue, lightness, saturation = (
+        (plane + np.float32(shift / limit)).clip(0, 1)
+        for plane, shift, limit in zip((hue, lightness, saturation), shifts, _HLS_LIMITS)
+    )
+    reach = saturation * np.minimum(lightness, 1 - lightness)
+    for plane, phase in zip(planes, (0, 8, 4)):
+        angle = (12 * hue + phase) % 12
+        plane[...] = lightness - reach * np.minimum(angle - 3, 9 - angle).clip(-1, 1)
+    return np.dstack([*saturate(planes * 255), image[..., 3:]])
