@@ -1,0 +1,109 @@
+"""Functions for `fit` to call after each batch, epoch or evaluation."""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+from .base import PathLike
+from .model import save_checkpoint
+
+
+def module_checkpoint(
+    mod: Any, prefix: PathLike, period: int = 1, save_optimizer_states: bool = False
+) -> Callable[..., None]:
+    """Return an `epoch_end_callback` that calls `mod.save_checkpoint` every `period` epochs."""
+
+    def save(iter_no: int, sym: Any = None, arg: Any = None, aux: Any = None) -> None:
+        if _is_due(iter_no, period):
+            mod.save_checkpoint(prefix, iter_no + 1, save_optimizer_states)
+
+    return save
+
+
+def do_checkpoint(prefix: PathLike, period: int = 1) -> Callable[..., None]:
+    """Return an `epoch_end_callback` that saves the symbol and the parameters every `period` epochs."""
+
+    def save(iter_no: int, sym: Any, arg: Any, aux: Any) -> None:
+        if _is_due(iter_no, period):
+            save_checkpoint(prefix, iter_no + 1, sym, arg, aux)
+
+    return save
+
+
+def _is_due(epoch: int, period: int) -> bool:
+    return (epoch + 1) % max(1, int(period)) == 0
+
+
+def log_train_metric(period: int, auto_reset: bool = False) -> Callable[[Any], None]:
+    """Return a `batch_end_callback` that logs the metric every `period` batches; `auto_reset` starts a new window."""
+
+    def log(param: Any) -> None:
+        if param.eval_metric is None or param.nbatch % period:
+            return
+        for name, value in param.eval_metric.get_name_value():
+            logging.info("Iter[%d] Batch[%d] Train-%s=%f", param.epoch, param.nbatch, name, value)
+        if auto_reset:
+            param.eval_metric.reset_local()
+
+    return log
+
+
+class Speedometer:
+    """A `batch_end_callback` that logs samples a second and the metric, every `frequent` batches.
+
+    With `auto_reset` each line scores only the batches since the one before.
+    """
+
+    def __init__(self, batch_size: int, frequent: int = 50, auto_reset: bool = True) -> None:
+        self.batch_size = batch_size
+        self.frequent = frequent
+        self.auto_reset = auto_reset
+        self.init = False
+        self.tic = 0.0
+        self.last_count = 0
+
+    def __call__(self, param: Any) -> None:
+        count, metric = param.nbatch, param.eval_metric
+        starting = not self.init or count < self.last_count
+        self.init, self.last_count = True, count
+        if starting:
+            self.tic = time.time()
+        elif count % self.frequent == 0:
+            # Reading the metric waits for the pending steps, whose time belongs to this window.
+            scores = None if metric is None else metric.get_name_value()
+            elapsed = time.time() - self.tic
+            speed = self.frequent * self.batch_size / elapsed if elapsed > 0 else math.inf
+            if scores is None:
+                logging.info("Iter[%d] Batch [%d]\tSpeed: %.2f samples/sec", param.epoch, count, speed)
+            else:
+                first = count - self.frequent if self.auto_reset else 0
+                text = "".join(f"\t{name}={float(value):f}" for name, value in scores)
+                logging.info(
+                    "Epoch[%d] Batch [%d-%d]\tSpeed: %.2f samples/sec%s", param.epoch, first, count, speed, text
+                )
+                if self.auto_reset:
+                    metric.reset_local()
+            self.tic = time.time()
+
+
+class ProgressBar:
+    """A `batch_end_callback` that logs a bar, `length` characters wide, of the way through `total` batches."""
+
+    def __init__(self, total: int, length: int = 80) -> None:
+        self.total = total
+        self.bar_len = length
+
+    def __call__(self, param: Any) -> None:
+        bar = "=" * round(self.bar_len * param.nbatch / self.total)
+        logging.info("[%s] %d%%\r", bar.ljust(self.bar_len, "-"), math.ceil(100 * param.nbatch / self.total))
+
+
+class LogValidationMetricsCallback:
+    """An `eval_end_callback` that logs the validation scores."""
+
+    def __call__(self, param: Any) -> None:
+        if param.eval_metric is not None:
+            for name, value in param.eval_metric.get_name_value():
+                logging.info("Epoch[%d] Validation-%s=%f", param.epoch, name, value)
