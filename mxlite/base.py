@@ -1,5 +1,6 @@
 """Errors, dtypes and the small helpers that every layer shares."""
 
+import ctypes
 import difflib
 import importlib
 import os
@@ -76,3 +77,30 @@ def as_list(item: Any) -> list[Any]:
 
 
 _as_list = as_list
+
+
+def data_dir() -> str:
+    """Return the folder for downloaded data sets and models: `$MXNET_HOME`, or ~/.mxnet."""
+    return os.environ.get("MXNET_HOME") or os.path.expanduser(os.path.join("~", ".mxnet"))
+
+
+def py_str(text: bytes) -> str:
+    """Decode bytes, such as the name that a monitor callback gets."""
+    return text.decode()
+
+
+def c_str(string: str) -> ctypes.c_char_p:
+    """Return a string as a `char *`, for a C library of the caller's own: mxlite has none."""
+    return ctypes.c_char_p(string.encode())
+
+
+def c_str_array(strings: Iterable[str]) -> "ctypes.Array[ctypes.c_char_p]":
+    """Return strings as a `char **`."""
+    pointers = [c_str(string) for string in strings]
+    return (ctypes.c_char_p * len(pointers))(*pointers)
+
+
+def check_call(ret: int) -> None:
+    """Raise if a C function returned anything but 0."""
+    if ret != 0:
+        raise MXNetError(f"A C function failed with the status {ret}.")

@@ -46,6 +46,8 @@ def _cpu(ctx: Context) -> Any:
 
 
 def _accelerator(ctx: Context) -> Any:
+    if os.environ.get("MXLITE_GPU_FALLBACK") == "always":
+        return _cpu(ctx)
     devices = accelerators()
     if 0 <= ctx.device_id < len(devices):
         return devices[ctx.device_id]
