@@ -16,24 +16,34 @@ from .rules import like, same_shape
 Function = Callable[[Array, Array], Array]
 
 
+def check_broadcast(lhs: Array, rhs: Array) -> None:
+    """Raise ValueError unless two arrays can be broadcast to one shape."""
+    if any(a != b and 1 not in (a, b) for a, b in zip(lhs.shape[::-1], rhs.shape[::-1])):
+        raise ValueError("the shapes cannot be broadcast: counted from the last axis, sizes must be equal or 1")
+
+
 def _divide(lhs: Array, rhs: Array) -> Array:
     return lhs / rhs if is_float(lhs.dtype) else lax.div(*jnp.broadcast_arrays(lhs, rhs))
 
 
-def _modulo(lhs: Array, rhs: Array) -> Array:
+def modulo(lhs: Array, rhs: Array) -> Array:
+    """Give the remainder with the divisor's sign, or 0 where the divisor is 0."""
     return jnp.where(rhs == 0, 0, lhs % jnp.where(rhs == 0, 1, rhs))
 
 
-def _power(lhs: Array, rhs: Array) -> Array:
+def power(lhs: Array, rhs: Array) -> Array:
+    """Raise to a power, exactly for integers."""
     real = in_float(jnp.power, lhs, rhs)
     return real if is_float(lhs.dtype) else jnp.where(rhs < 0, real, lhs**rhs)
 
 
-def _maximum(lhs: Array, rhs: Array) -> Array:
+def maximum(lhs: Array, rhs: Array) -> Array:
+    """Take the larger operand, which in a tie is the first."""
     return jnp.where((lhs >= rhs) | jnp.isnan(lhs), lhs, rhs)
 
 
-def _minimum(lhs: Array, rhs: Array) -> Array:
+def minimum(lhs: Array, rhs: Array) -> Array:
+    """Take the smaller operand, which in a tie is the first."""
     return jnp.where((lhs <= rhs) | jnp.isnan(lhs), lhs, rhs)
 
 
@@ -87,23 +97,23 @@ _ROWS = (
         "_rdiv_scalar _RDivScalar",
     ),
     _Row(
-        _modulo,
+        modulo,
         "`{} % {}`, with the sign of the divisor, or 0 where that is 0",
         "_mod _Mod",
         "broadcast_mod",
         "_mod_scalar _ModScalar",
         "_rmod_scalar _RModScalar",
     ),
-    _Row(_power, "`{} ** {}`", "_power _Power", "broadcast_power", scalar_first="_rpower_scalar _RPowerScalar"),
+    _Row(power, "`{} ** {}`", "_power _Power", "broadcast_power", scalar_first="_rpower_scalar _RPowerScalar"),
     _Row(
-        _maximum,
+        maximum,
         "the larger of `{}` and `{}`; in a tie the first gets the gradient",
         "_maximum _Maximum",
         "broadcast_maximum",
         "_maximum_scalar _MaximumScalar",
     ),
     _Row(
-        _minimum,
+        minimum,
         "the smaller of `{}` and `{}`; in a tie the first gets the gradient",
         "_minimum _Minimum",
         "broadcast_minimum",
@@ -135,7 +145,7 @@ def _scalar_dtypes(attrs: Attrs, inputs: DTypes, outputs: DTypes) -> tuple[DType
     return inputs, [dtype if attrs.is_int or is_float(dtype) else jnp.dtype("float64")]
 
 
-def _promoted(data: Array, is_int: bool) -> Array:
+def promoted(data: Array, is_int: bool) -> Array:
     """Return an array in the dtype of its result with a number: `is_int=False` turns integers into float64."""
     return data if is_int or is_float(data.dtype) else data.astype("float64")
 
@@ -147,16 +157,15 @@ def _register(row: _Row) -> None:
         return row.function(lhs, rhs)
 
     def broadcast(lhs: Array, rhs: Array) -> Array:
-        if any(a != b and 1 not in (a, b) for a, b in zip(lhs.shape[::-1], rhs.shape[::-1])):
-            raise ValueError("the shapes cannot be broadcast: counted from the last axis, sizes must be equal or 1")
+        check_broadcast(lhs, rhs)
         return row.function(lhs, rhs)
 
     def scalar_last(data: Array, *, scalar: Scalar = 1, is_int: bool = True) -> Array:
-        data = _promoted(data, is_int)
+        data = promoted(data, is_int)
         return row.function(data, like(scalar, data))
 
     def scalar_first(data: Array, *, scalar: Scalar = 1, is_int: bool = True) -> Array:
-        data = _promoted(data, is_int)
+        data = promoted(data, is_int)
         return row.function(like(scalar, data), data)
 
     with_number = {"shapes": same_shape, "dtypes": _scalar_dtypes}
@@ -179,11 +188,11 @@ for _row in _ROWS:
 @operator("_power_scalar", "_PowerScalar", shapes=same_shape, dtypes=_scalar_dtypes)
 def power_scalar(data: Array, *, scalar: float = 1.0, is_int: bool = True) -> Array:
     """Give `data ** scalar`."""
-    data = _promoted(data, is_int)
+    data = promoted(data, is_int)
     # A few multiplications are much faster than pow, and as accurate.
     if scalar in range(-2 if is_float(data.dtype) else 0, 9):
         return lax.integer_pow(data, int(scalar))
-    return _power(data, like(scalar, data))
+    return power(data, like(scalar, data))
 
 
 @operator("add_n", "ElementWiseSum", shapes=same_shape)

@@ -61,7 +61,7 @@ def eye(*, N: int, M: int = 0, k: int = 0, dtype: DType = "float32") -> Array:
     return jnp.eye(N, M or N, k, dtype)
 
 
-def _progression(size: int, start: float, step: float, repeat: int, dtype: DType) -> Array:
+def progression(size: int, start: float, step: float, repeat: int, dtype: DType) -> Array:
     """Return `size` elements from `start` on, `step` apart, each `repeat` times."""
     if repeat < 1:
         raise ValueError(f"repeat must be at least 1, not {repeat}")
@@ -87,7 +87,7 @@ def arange(
         start, stop = 0.0, start
     if step == 0 or not 0 <= (stop - start) / step < math.inf:
         raise ValueError(f"steps of {step:g} do not lead from {start:g} to {stop:g}")
-    return _progression(math.ceil((stop - start) / step) * repeat, start, step, repeat, dtype)
+    return progression(math.ceil((stop - start) / step) * repeat, start, step, repeat, dtype)
 
 
 @_creates("_contrib_arange_like")
@@ -96,7 +96,7 @@ def arange_like(
 ) -> Array:
     """Count from `start`, filling the shape of `data`, or a vector as long as its `axis`."""
     shape = data.shape if axis is None else (data.shape[normalize_axis(axis, data.ndim)],)
-    return _progression(math.prod(shape), start, step, repeat, data.dtype).reshape(shape)
+    return progression(math.prod(shape), start, step, repeat, data.dtype).reshape(shape)
 
 
 @_creates("_linspace")

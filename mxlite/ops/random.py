@@ -67,7 +67,7 @@ def _equal_parameters(attrs: Attrs, inputs: Shapes, outputs: Shapes) -> tuple[Sh
     return same_shape(attrs, inputs, [])[0], outputs
 
 
-def _declare(body: Any, doc: str, arrays: tuple[str, ...], attributes: Mapping[str, tuple[Any, Any]]) -> Any:
+def declare(body: Any, doc: str, arrays: tuple[str, ...], attributes: Mapping[str, tuple[Any, Any]]) -> Any:
     """Give a body that takes `**keywords` the signature that the registry reads: (type, default) by attribute."""
     item = inspect.Parameter
     keywords = [item(name, item.KEYWORD_ONLY, default=default) for name, (_, default) in attributes.items()]
@@ -101,10 +101,10 @@ def _distribution(name: str, *aliases: str, arrays: tuple[str, ...] = (), **defa
 
         doc = str(sampler.__doc__)
         operator(f"_random_{name}", f"random_{name}", *aliases, dtypes=_float32_by_default, differentiable=False)(
-            _declare(from_numbers, doc, (), numbers | layout)
+            declare(from_numbers, doc, (), numbers | layout)
         )
         operator(f"_random_{name}_like", shapes=same_shape, differentiable=False)(
-            _declare(after_array, f"{doc} The result has the shape and dtype of `data`.", ("data",), numbers)
+            declare(after_array, f"{doc} The result has the shape and dtype of `data`.", ("data",), numbers)
         )
         operator(
             f"_sample_{name}",
@@ -112,7 +112,7 @@ def _distribution(name: str, *aliases: str, arrays: tuple[str, ...] = (), **defa
             shapes=_equal_parameters,
             dtypes=_float32_by_default,
             differentiable=False,
-        )(_declare(from_arrays, f"{doc} Each element of the parameters gets `shape` draws.", arrays, layout))
+        )(declare(from_arrays, f"{doc} Each element of the parameters gets `shape` draws.", arrays, layout))
         return sampler
 
     return decorate

@@ -43,14 +43,15 @@ def _mean(data: Array, axes: Shape) -> Array:
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0, 2))
-def _extreme(reducer: Reducer, data: Array, axes: Shape) -> Array:
+def extreme(reducer: Reducer, data: Array, axes: Shape) -> Array:
+    """Take a maximum or a minimum whose gradient goes in full to every tie."""
     return reducer(data, axes)
 
 
-@_extreme.defjvp
+@extreme.defjvp
 def _credit_every_tie(reducer: Reducer, axes: Shape, primals: Any, tangents: Any) -> tuple[Array, Array]:
     (data,), (tangent,) = primals, tangents
-    result = _extreme(reducer, data, axes)
+    result = extreme(reducer, data, axes)
     return result, jnp.sum(jnp.where(data == jnp.expand_dims(result, axes), tangent, 0), axes)
 
 
@@ -60,8 +61,8 @@ _REDUCERS: dict[str, tuple[Reducer, str]] = {
     "prod": (jnp.prod, "Multiply the elements"),
     "nansum": (jnp.nansum, "Add the elements that are not NaN"),
     "nanprod": (jnp.nanprod, "Multiply the elements that are not NaN"),
-    "max max_axis": (functools.partial(_extreme, jnp.max), "Take the largest element"),
-    "min min_axis": (functools.partial(_extreme, jnp.min), "Take the smallest element"),
+    "max max_axis": (functools.partial(extreme, jnp.max), "Take the largest element"),
+    "min min_axis": (functools.partial(extreme, jnp.min), "Take the smallest element"),
     "_square_sum": (lambda data, axes: jnp.sum(jnp.square(data), axes), "Add the squares of the elements"),
 }
 

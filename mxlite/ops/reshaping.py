@@ -14,7 +14,7 @@ from .rules import normalize_axis, same_shape
 _KEEP, _INFER, _KEEP_REST, _MERGE, _SPLIT = 0, -1, -2, -3, -4
 
 
-def _inferred(sizes: list[int], total: int) -> list[int]:
+def with_inferred(sizes: list[int], total: int) -> list[int]:
     """Replace the -1 among `sizes`, if there is one, so that they multiply to `total`."""
     if sizes.count(_INFER) > 1:
         raise ValueError("only one size can be -1")
@@ -43,7 +43,7 @@ def _decoded(source: list[int], codes: list[int]) -> list[int]:
             parts, codes = codes[:2], codes[2:]
             if len(parts) < 2 or min(parts) < _INFER:
                 raise ValueError("the code -4 must be followed by two sizes")
-            sizes += _inferred(parts, taken[0])
+            sizes += with_inferred(parts, taken[0])
         else:
             sizes += [math.prod(taken)] if code == _MERGE else taken
     return sizes
@@ -54,7 +54,7 @@ def resolve_shape(source_shape: Shape, codes: Shape, reverse: bool = False) -> S
     direction = -1 if reverse else 1
     try:
         sizes = _decoded(list(source_shape[::direction]), list(codes[::direction]))
-        return tuple(_inferred(sizes, math.prod(source_shape))[::direction])
+        return tuple(with_inferred(sizes, math.prod(source_shape))[::direction])
     except ValueError as error:
         raise ValueError(f"the shape {tuple(source_shape)} cannot be reshaped to {tuple(codes)}: {error}") from None
 
