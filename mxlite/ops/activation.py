@@ -28,6 +28,15 @@ def activation(data: Array, *, act_type: Literal["relu", "sigmoid", "tanh", "sof
     return jax.nn.relu(data) if act_type == "relu" else _SMOOTH[act_type](widened(data)).astype(data.dtype)
 
 
+@jax.custom_jvp
+def _selu(data: Array) -> Array:
+    return _SELU_SCALE * jax.nn.elu(data, _SELU_ALPHA)
+
+
+# Below zero MXNet's slope is up to 0.09 less than the derivative, and training reproduces its numbers.
+_selu.defjvps(lambda tangent, output, data: tangent * _SELU_SCALE * jnp.where(data > 0, 1, _SELU_ALPHA + output))
+
+
 def _usual_gamma(attrs: Attrs, data: Shape) -> Shape:
     return data[1:2] or data
 
@@ -70,8 +79,7 @@ def leaky_relu(
     if act_type == "gelu":
         return jax.nn.gelu(values, approximate=False).astype(data.dtype)
     if act_type in ("elu", "selu"):
-        alpha, scale = (slope, 1.0) if act_type == "elu" else (_SELU_ALPHA, _SELU_SCALE)
-        return (scale * jax.nn.elu(values, alpha)).astype(data.dtype)
+        return (jax.nn.elu(values, slope) if act_type == "elu" else _selu(values)).astype(data.dtype)
     factor: Array | float = slope
     if gamma is not None:
         factor = _learned_slope(gamma, data)

@@ -49,7 +49,7 @@ def _log_likelihood(scores: Array, label: Array, blank: int, steps: Array, lengt
     "_contrib_CTCLoss",
     "_contrib_ctc_loss",
     inputs=_inputs,
-    outputs=("out",),
+    outputs=("output0",),
     hidden_outputs=1,
     weights=_weights,
     loose=("label", "data_lengths", "label_lengths"),

@@ -167,9 +167,10 @@ def scaled_loss(
 ) -> Array:
     """Treat the data as a loss: each element's gradient is `grad_scale`.
 
-    `normalization` divides that by the batch size, or by the number of elements above `valid_thresh`.
+    "valid" divides that by the number of elements above `valid_thresh`. "batch" divides it by the product of all
+    dimensions but the last, which is the batch size only for a matrix.
     """
-    count: Array | int = len(data) if normalization == "batch" else 1
+    count: Array | int = math.prod(data.shape[:-1]) if normalization == "batch" else 1
     if normalization == "valid":
         count = jnp.maximum((data > valid_thresh).sum(), 1)
     return _with_gradient(_identity, lambda head, _, slope: jnp.full_like(head, slope), data, grad_scale / count)

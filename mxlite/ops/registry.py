@@ -170,6 +170,10 @@ class Operator:
         """Name the inputs that are auxiliary states."""
         return self.aux
 
+    def is_loss(self, attrs: Attrs) -> bool:
+        """Whether backward needs no head gradient, with these attributes."""
+        return self.loss
+
     def __repr__(self) -> str:
         return f"<operator {self.name}>"
 
