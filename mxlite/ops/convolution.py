@@ -32,7 +32,8 @@ def _filter_shapes(attrs: Attrs, axis: int, leading: int, grouped: int) -> dict[
     return {"weight": tuple(weight), "bias": (attrs.num_filter,)}
 
 
-def _convolution_weights(attrs: Attrs, data: Shape) -> dict[str, Shape]:
+def convolution_weights(attrs: Attrs, data: Shape) -> dict[str, Shape]:
+    """The shapes of a convolution's weight and bias, for data of the shape `data`."""
     axis, channels = _channels(attrs, data)
     return _filter_shapes(attrs, axis, attrs.num_filter, channels)
 
@@ -56,8 +57,8 @@ def _spans(kernel: Shape, dilate: Shape) -> Shape:
     return tuple(step * (size - 1) + 1 for size, step in zip(kernel, dilate))
 
 
-@operator("Convolution", weights=_convolution_weights, **_RULES)
-@operator("Convolution_v1", weights=_convolution_weights, **_RULES)
+@operator("Convolution", weights=convolution_weights, **_RULES)
+@operator("Convolution_v1", weights=convolution_weights, **_RULES)
 def convolution(
     data: Array,
     weight: Array,

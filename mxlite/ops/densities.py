@@ -1,7 +1,7 @@
 """Probability densities. `sample` has the parameters' shape, or one more axis for several samples of each."""
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 from jax.scipy.special import gammaln, xlog1py, xlogy
 
 from .registry import operator
@@ -49,14 +49,14 @@ def exponential(sample: Array, lam: Array, *, is_log: bool = False) -> Array:
 @operator("_random_pdf_poisson", "random_pdf_poisson")
 def poisson(sample: Array, lam: Array, *, is_log: bool = False) -> Array:
     """The Poisson probability of a count, for the mean `lam`."""
-    (lam,) = _aligned(sample, lam)
+    (lam,), sample = _aligned(sample, lam), lax.stop_gradient(sample)
     return _density(xlogy(sample, lam) - lam - gammaln(sample + 1), is_log)
 
 
 @operator("_random_pdf_negative_binomial", "random_pdf_negative_binomial")
 def negative_binomial(sample: Array, k: Array, p: Array, *, is_log: bool = False) -> Array:
     """The probability of `sample` failures before `k` successes, each of probability `p`."""
-    k, p = _aligned(sample, k, p)
+    (k, p), sample = _aligned(sample, k, p), lax.stop_gradient(sample)
     orders = gammaln(sample + k) - gammaln(sample + 1) - gammaln(k)
     return _density(orders + k * jnp.log(p) + xlog1py(sample, -p), is_log)
 

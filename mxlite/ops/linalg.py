@@ -193,7 +193,7 @@ def makediag(A: Array, *, offset: int = 0) -> Array:
 
 @_linalg("extracttrian")
 def extracttrian(A: Array, *, offset: int = 0, lower: bool = True) -> Array:
-    """Pack a triangle row by row. A positive `offset` selects an upper one, a negative one a lower; else `lower`."""
+    """Pack a lower triangle by rows, or an upper one by columns. The sign of `offset` chooses, or else `lower`."""
     _check_offset(_order(A), offset)
     rows, columns = _triangle(A.shape[-1], offset, lower)
     return A[..., rows, columns]
@@ -214,7 +214,8 @@ def _check_offset(order: int, offset: int) -> None:
 
 
 def _triangle(order: int, offset: int, lower: bool) -> tuple[np.ndarray, np.ndarray]:
-    return (np.tril_indices if offset < 0 or (offset == 0 and lower) else np.triu_indices)(order, offset)
+    rows, columns = np.tril_indices(order, -abs(offset))
+    return (rows, columns) if offset < 0 or (offset == 0 and lower) else (columns, rows)
 
 
 def _placed(values: Array, order: int, rows: np.ndarray, columns: np.ndarray) -> Array:
