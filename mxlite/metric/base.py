@@ -34,6 +34,11 @@ def select(arrays: Mapping[str, Any], names: Names, what: str) -> list[Any]:
     return [arrays[name] for name in names]
 
 
+def unusual(**options: tuple[Any, Any]) -> dict[str, Any]:
+    """Return the options, given as (value, default), that differ: `get_config` needs them, though MXNet's omits them."""
+    return {name: value for name, (value, default) in options.items() if value != default}
+
+
 class EvalMetric:
     """A running score. A subclass's `update` adds to `sum_metric` and `num_inst`, and `get` gives their ratio.
 

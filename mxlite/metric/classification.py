@@ -57,7 +57,8 @@ class TopKAccuracy(DeferredMetric):
     ) -> None:
         if top_k <= 1:
             raise MXNetError(f"TopKAccuracy needs top_k of 2 or more, but got {top_k}: use Accuracy for the top score.")
-        super().__init__(f"{name}_{top_k}", output_names, label_names, top_k=top_k)
+        # The name in a configuration already ends in top_k.
+        super().__init__(f"{name.removesuffix(f'_{top_k}')}_{top_k}", output_names, label_names, top_k=top_k)
         self.top_k = top_k
 
     def _check_shapes(self, label: Shape, pred: Shape) -> None:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ..base import MXNetError, Shape
-from .base import Names, register
+from .base import Names, register, unusual
 from .classification import one_score_row_each, predicted_classes
 from .deferred import DeferredMetric, Pairs, Settled
 
@@ -55,7 +55,7 @@ class _BinaryMetric(DeferredMetric):
 
     def __init__(self, name: str, output_names: Names, label_names: Names, average: str) -> None:
         self.average = check_average(average)
-        super().__init__(name, output_names, label_names)
+        super().__init__(name, output_names, label_names, **unusual(average=(average, "macro")))
 
     def reset(self) -> None:
         """Forget everything."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..base import Shape
 from ..ndarray import NDArray
-from .base import Names, alias, register
+from .base import Names, alias, register, unusual
 from .classification import one_score_row_each
 from .deferred import DeferredMetric
 
@@ -78,7 +78,7 @@ class Perplexity(DeferredMetric):
         output_names: Names = None,
         label_names: Names = None,
     ) -> None:
-        super().__init__(name, output_names, label_names, ignore_label=ignore_label)
+        super().__init__(name, output_names, label_names, ignore_label=ignore_label, **unusual(axis=(axis, -1)))
         self.ignore_label = ignore_label
         self.axis = axis
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..base import Shape, as_list
-from .base import Names, alias, register
+from .base import Names, alias, register, unusual
 from .confusion import check_average
 from .deferred import DeferredMetric, Pairs
 
@@ -91,7 +91,7 @@ class PearsonCorrelation(DeferredMetric):
         self, name: str = "pearsonr", output_names: Names = None, label_names: Names = None, average: str = "macro"
     ) -> None:
         self.average = check_average(average)
-        super().__init__(name, output_names, label_names)
+        super().__init__(name, output_names, label_names, **unusual(average=(average, "macro")))
 
     def reset(self) -> None:
         """Forget everything."""
