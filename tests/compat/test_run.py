@@ -1,0 +1,81 @@
+"""`mxlite run` and `compat.install`, each in a process of its own."""
+
+import importlib.util
+import os
+import subprocess
+import sys
+from pathlib import Path
+from types import ModuleType
+
+import pytest
+
+import mxlite as mx
+from mxlite.cli import main
+
+PROGRAM = """
+import multiprocessing, pickle, subprocess, sys
+import mxnet as mx
+import mxnet.io.io
+import neighbour
+from mxnet.metric import Accuracy
+
+def work(array):
+    return mx.__name__, mx.nd.array([2], mx.gpu(3)).asscalar() * array.asscalar()
+
+if __name__ == "__main__":
+    import mxlite
+    assert mx is mxlite and sys.modules["mxnet.metric"] is mxlite.metric and mxlite.metric.__spec__.name == "mxlite.metric"
+    assert pickle.loads(b"cmxnet.ndarray.ndarray\\nNDArray\\n.") is mxlite.nd.NDArray
+    try:
+        import mxnet.onnx
+    except ImportError as error:
+        print("migrating.md" in str(error))
+    print(mx.__version__, sys.argv[1:], flush=True)
+    child = subprocess.Popen([sys.executable, "-c", "import mxnet.io; print(mxnet.io.__name__)"], stdout=subprocess.PIPE, text=True)
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        name, product = pool.apply(work, [mx.nd.array([21])])
+    print(name, int(product), child.communicate()[0])
+    sys.exit(7)
+"""
+
+
+def run(folder, *words):
+    environment = {**os.environ, "PYTHONPATH": str(Path(mx.__file__).parents[1])}
+    command = [sys.executable, "-m", "mxlite", "run", *words]
+    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, timeout=300)
+
+
+def test_a_script_and_the_processes_it_starts_get_mxlite(tmp_path):
+    (tmp_path / "app").mkdir()
+    (tmp_path / "app/main.py").write_text(PROGRAM)
+    (tmp_path / "app/neighbour.py").touch()
+    done = run(tmp_path, "--cpu", "app/main.py", "--cpu", "-m", "x")
+    assert done.stdout.split("\n")[:3] == ["True", "1.9.1 ['--cpu', '-m', 'x']", "mxlite 42 mxlite.io"], done.stderr
+    assert done.returncode == 7
+
+
+def test_a_module_runs_and_its_traceback_starts_in_its_own_code(tmp_path):
+    (tmp_path / "tool.py").write_text("import sys, mxnet\nraise KeyError(sys.argv[1])\n")
+    done = run(tmp_path, "-m", "tool", "--flag")
+    frames = [line for line in done.stderr.splitlines() if line.startswith("  File")]
+    assert len(frames) == 1 and "tool.py" in frames[0]
+    assert done.returncode == 1 and "KeyError: '--flag'" in done.stderr
+
+
+@pytest.mark.parametrize(("words", "message"), [([], "give a script"), (["absent.py"], "no file absent.py")])
+def test_a_missing_program_is_one_line(words, message, capsys):
+    assert main(["run", *words]) == 2
+    assert message in capsys.readouterr().err
+
+
+def test_importing_mxlite_does_not_claim_the_name_mxnet():
+    importlib.import_module("mxlite.compat")
+    found = importlib.util.find_spec("mxnet")
+    assert found is None or "shim" not in Path(found.origin).parts
+    assert mx.__version__ == mx.base.VERSION
+
+
+def test_install_refuses_to_replace_an_imported_mxnet(monkeypatch):
+    monkeypatch.setitem(sys.modules, "mxnet", ModuleType("mxnet"))
+    with pytest.raises(mx.MXNetError, match="already imported"):
+        mx.compat.install()
