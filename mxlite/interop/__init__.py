@@ -1,0 +1,3 @@
+"""The way onward: models as JAX functions, and parameters in other libraries' formats."""
+
+from .files import convert
