@@ -139,10 +139,19 @@ class MXRecordIO:
         """Return the next record, or None at the end."""
         with self._lock:
             self._check("r")
-            if self._position == self._file.size:
-                return None
-            record, self._position = self._file.read(self._position)
+            return None if self._position == self._file.size else self.read_at(self._position)
+
+    def read_at(self, offset: int) -> bytes:
+        """Return the record at a byte offset that `tell` or `offsets` gave."""
+        with self._lock:
+            self._check("r")
+            record, self._position = self._file.read(offset)
             return record
+
+    def offsets(self) -> list[int]:
+        """Return the byte offset of every record, for a file that has no index."""
+        self._check("r")
+        return list(self._file.offsets())
 
     def _paths(self) -> list[str]:
         return [self.uri]
@@ -199,8 +208,7 @@ class MXIndexedRecordIO(MXRecordIO):
         """Return the record with the key `idx`."""
         with self._lock:
             self.seek(idx)
-            record, self._position = self._file.read(self._position)
-            return record
+            return self.read_at(self._position)
 
     def write_idx(self, idx: Any, buf: bytes) -> None:
         """Append a record under the key `idx`."""

@@ -28,6 +28,17 @@ def read(path: PathLike) -> np.ndarray:
             raise MXNetError(f"{name} is a truncated or damaged gzip file: {error}.") from None
 
 
+def read_labelled(images_path: PathLike, labels_path: PathLike) -> tuple[np.ndarray, np.ndarray]:
+    """Return images of shape (count, height, width) and their labels."""
+    images, labels = read(images_path), read(labels_path)
+    if images.ndim != 3 or labels.shape != images.shape[:1]:
+        raise MXNetError(
+            f"Images of shape (count, height, width) and as many labels are needed, but {images_path} "
+            f"has shape {images.shape} and {labels_path} has shape {labels.shape}."
+        )
+    return images, labels
+
+
 def _parse(stream: BinaryIO | gzip.GzipFile, name: str) -> np.ndarray:
     head = stream.read(4)
     if len(head) < 4 or any(head[:2]) or head[2] not in _DTYPES or not 0 < head[3] <= MAX_DIMENSIONS:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..base import MXNetError, PathLike
+from ..base import FLOAT32, MXNetError, PathLike
 from . import numerals
 from .csv_layout import SPACES, split
 from .text import BLANK, content_lines, open_text, shown
@@ -33,7 +33,7 @@ def read_index(path: PathLike, key_type: Callable[[str], Any] = int) -> Iterator
             yield entry
 
 
-def read_list(path: PathLike) -> dict[int, tuple[np.ndarray, str]]:
+def read_list(path: PathLike, dtype: np.dtype = FLOAT32) -> dict[int, tuple[np.ndarray, str]]:
     """Return the labels and the image's path for each index in a list, in the file's order."""
     entries: dict[int, tuple[np.ndarray, str]] = {}
     for number, text in content_lines(path, "a list of images (.lst)"):
@@ -47,7 +47,7 @@ def read_list(path: PathLike) -> dict[int, tuple[np.ndarray, str]]:
         if index in entries:
             raise MXNetError(f"{place}: the index {index} is used twice. Give each image its own.")
         labels = [_label(cell, f"{place}, column {column}") for column, cell in enumerate(cells[1:-1], 2)]
-        entries[index] = np.array(labels, np.float32), cells[-1]
+        entries[index] = np.array(labels).astype(dtype), cells[-1]
     if not entries:
         raise MXNetError(f"{path} lists no images.")
     return entries

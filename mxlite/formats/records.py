@@ -111,7 +111,8 @@ class RecordFile:
             kind, size = word >> 29, word & MAX_RECORD_BYTES
             if magic != RECORD_MAGIC or kind not in ((_MIDDLE, _LAST) if parts else (_WHOLE, _FIRST)):
                 raise MXNetError(
-                    f"{self.name} is damaged, or its index belongs to another file: no record starts at byte {position}."
+                    f"{self.name} is damaged, or its index belongs to another file: "
+                    f"no record starts at byte {position}."
                 )
             parts.append((position + _FRAME.size, size))
             position += _FRAME.size + size + -size % 4

@@ -85,23 +85,12 @@ def _place(image: np.ndarray, width: int, height: int, random: Generator | None)
 
 
 def _recolour(image: np.ndarray, options: ClassificationOptions, random: Generator) -> np.ndarray:
-    # Each jitter moves the pixels towards or away from something: black, the mean grey, or their own grey.
-    jitters = [
-        (options.brightness, lambda _: 0),
-        (options.contrast, lambda current: np.float32(pixels.grey(current).mean())),
-        (options.saturation, pixels.grey),
-    ]
-    wanted = [jitter for jitter in jitters if jitter[0] > 0]
-    for position in random.permutation(len(wanted)) if wanted else ():
-        amount, anchor = wanted[position]
-        gain = np.float32(1 + random.uniform(-amount, amount))
-        image = pixels.saturate(image * gain + anchor(image) * (1 - gain))
+    wanted = [quality for quality in pixels.QUALITIES if getattr(options, quality) > 0]
+    for quality in random.permutation(wanted) if wanted else ():
+        amount = getattr(options, quality)
+        image = pixels.saturate(pixels.jitter(image, quality, 1 + random.uniform(-amount, amount)))
     reach = np.array([options.random_h, options.random_l, options.random_s])
     if reach.any():
         # A weighted sum of two uniform draws, which makes the extremes rarer.
         image = pixels.shift_hls(image, np.trunc(reach * (random.uniform(-1, 1, (3, 2)) @ [0.2, 0.8])))
-    if options.pca_noise > 0:
-        shift = np.zeros(image.shape[2], np.float32)
-        shift[:3] = pixels.EIGENVECTORS @ (pixels.EIGENVALUES * random.normal(0, options.pca_noise, 3))
-        image = pixels.saturate(image + shift)
-    return image
+    return pixels.relit(image, options.pca_noise, random) if options.pca_noise > 0 else image

@@ -125,10 +125,10 @@ def check_batch_size(batch_size: Any) -> int:
     return int(batch_size)
 
 
-def check_part(part_index: int, num_parts: int) -> None:
+def check_part(index: int, count: int, names: tuple[str, str] = ("part_index", "num_parts")) -> None:
     """Refuse a part that does not exist."""
-    if not 0 <= part_index < num_parts:
-        raise MXNetError(f"part_index must be at least 0 and below num_parts={num_parts}, not {part_index}.")
+    if not 0 <= index < count:
+        raise MXNetError(f"{names[0]} must be at least 0 and below {names[1]}={count}, not {index}.")
 
 
 def inner_states(iterators: Iterable[Any]) -> State:

@@ -9,7 +9,7 @@ from ..base import MXNetError
 from ..datadesc import DataDesc
 from ..ndarray import NDArray
 from .batch import DataBatch, DataIter, State, check_batch_size, state_values
-from .order import Order
+from .order import Order, saved_rows
 from .sources import Source, as_sources
 
 
@@ -106,9 +106,9 @@ class NDArrayIter(DataIter):
 
     def set_state(self, state: State) -> None:
         """Go on from where `get_state` was called, on an iterator over the same data."""
-        (idx,) = state_values(self, state, "idx")
+        (idx,) = saved_rows(self, self.num_data, *state_values(self, state, "idx"))
         self._order.set_state(self, state)
-        self.idx = np.array(idx, np.int64)
+        self.idx = idx
 
     def _restart(self, keep_leftover: bool) -> None:
         # Programs set `batch_size` between epochs.

@@ -1,5 +1,7 @@
 """Which examples make up each batch, for iterators that can reach any example at once."""
 
+from typing import Any
+
 import numpy as np
 
 from ..base import MXNetError, suggest
@@ -9,16 +11,28 @@ _HANDLES = ("pad", "discard", "roll_over")
 _NO_ROWS = np.zeros(0, np.int64)
 
 
+def check_last_batch_handle(handle: str) -> str:
+    """Return `handle`, or say why it is no way to deal with a short last batch."""
+    if handle not in _HANDLES:
+        raise MXNetError(f"last_batch_handle must be one of {_HANDLES}, not {handle!r}.{suggest(handle, _HANDLES)}")
+    return handle
+
+
+def saved_rows(owner: object, count: int, order: Any, *others: Any) -> list[np.ndarray]:
+    """Return a saved order of `count` examples, and other lists of them, as arrays that are safe to index with."""
+    found = [np.array(rows, np.int64).ravel() for rows in (order, *others)]
+    if len(found[0]) != count:
+        raise MXNetError(f"The saved {type(owner).__name__} had {len(found[0])} examples, but this one has {count}.")
+    if any(((rows < 0) | (rows >= count)).any() for rows in found):
+        raise MXNetError(f"The saved {type(owner).__name__} is damaged: it names examples outside 0 to {count - 1}.")
+    return found
+
+
 class Order:
     """Cuts a permutation of `count` examples into batches, and deals with the short one at the end."""
 
     def __init__(self, count: int, batch_size: int, last_batch_handle: str) -> None:
-        if last_batch_handle not in _HANDLES:
-            raise MXNetError(
-                f"last_batch_handle must be one of {_HANDLES}, not {last_batch_handle!r}."
-                + suggest(last_batch_handle, _HANDLES)
-            )
-        self.batch_size, self.last_batch_handle = batch_size, last_batch_handle
+        self.batch_size, self.last_batch_handle = batch_size, check_last_batch_handle(last_batch_handle)
         self.rows = np.arange(count)
         self.carried = _NO_ROWS
         self._leftover = _NO_ROWS
@@ -63,9 +77,5 @@ class Order:
 
     def set_state(self, owner: object, state: State) -> None:
         rows, carried, leftover, cursor = state_values(owner, state, "rows", "carried", "leftover", "cursor")
-        if len(rows) != len(self.rows):
-            raise MXNetError(
-                f"The saved {type(owner).__name__} had {len(rows)} examples, but this one has {len(self.rows)}."
-            )
-        self.rows, self.carried, self._leftover = (np.array(part, np.int64) for part in (rows, carried, leftover))
+        self.rows, self.carried, self._leftover = saved_rows(owner, len(self.rows), rows, carried, leftover)
         self.cursor = int(cursor)

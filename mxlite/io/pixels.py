@@ -1,4 +1,4 @@
-"""Changes to 8-bit images of shape (height, width, channels), on the host, as OpenCV makes them."""
+"""Changes to images of shape (height, width, channels), on the host, as OpenCV makes them."""
 
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 EIGENVALUES = np.array([55.46, 4.794, 1.148])
 EIGENVECTORS = np.array([[-0.5675, 0.7192, 0.4009], [-0.5808, -0.0045, -0.8140], [-0.5836, -0.6948, 0.4203]])
 
+QUALITIES = ("brightness", "contrast", "saturation")
 BY_SIZE, AT_RANDOM = 9, 10
 INTERPOLATIONS = (0, 1, 2, 3, 4, BY_SIZE, AT_RANDOM)
 
@@ -76,19 +77,47 @@ def warp(image: np.ndarray, matrix: np.ndarray, width: int, height: int, method:
     return images.pixels(warped)
 
 
+def as_type(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """Convert to `dtype`. For an integer type, round to the nearest value that it holds."""
+    if dtype.kind in "iu":
+        values = np.rint(values).clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
+    return values.astype(dtype, copy=False)
+
+
 def saturate(values: np.ndarray) -> np.ndarray:
     """Round to the nearest 8-bit values."""
-    return np.rint(values).clip(0, 255).astype(np.uint8)
+    return as_type(values, np.dtype(np.uint8))
 
 
 def grey(image: np.ndarray) -> np.ndarray:
     """Return the brightness, in one channel."""
-    return image if image.shape[2] == 1 else (image[..., :3] @ LUMA)[..., None]
+    return image if image.shape[-1] < 3 else (image[..., :3] @ LUMA)[..., None]
 
 
-def shift_hls(image: np.ndarray, shifts: np.ndarray) -> np.ndarray:
-    """Add to the hue (in steps of two degrees), lightness and saturation (to 255) of RGB pixels, clipping each."""
-    red, green, blue = planes = image[..., :3].transpose(2, 0, 1) * np.float32(1 / 255)
+def jitter(image: np.ndarray, quality: str, gain: float) -> np.ndarray:
+    """Scale one of `QUALITIES`: the distance from black, from the mean grey or from each pixel's grey. Gives floats."""
+    scaled = image * np.float32(gain)
+    if quality != "brightness":
+        anchor = grey(image) * np.float32(1 - gain)
+        scaled += anchor.mean(axis=(-3, -2), keepdims=True) if quality == "contrast" else anchor
+    return scaled
+
+
+def relit(image: np.ndarray, deviation: float, random: np.random.Generator) -> np.ndarray:
+    """Add a random colour along the principal components of natural images. A grey image stays as it is."""
+    if image.shape[-1] < 3:
+        return image
+    shift = np.zeros(image.shape[-1], np.float32)
+    shift[:3] = EIGENVECTORS @ (EIGENVALUES * random.normal(0, deviation, 3))
+    return as_type(image + shift, image.dtype)
+
+
+def shift_hls(image: np.ndarray, shifts: np.ndarray, turns: float = 0) -> np.ndarray:
+    """Add to the hue (in steps of two degrees), lightness and saturation (to 255) of RGB pixels, clipping each.
+
+    Then rotate the hue by `turns` of the colour wheel.
+    """
+    red, green, blue = planes = np.moveaxis(image[..., :3], -1, 0) * np.float32(1 / 255)
     high, low = np.maximum(np.maximum(red, green), blue), np.minimum(np.minimum(red, green), blue)
     spread, lightness = high - low, (high + low) / 2
     sector = np.where(
@@ -102,6 +131,6 @@ def shift_hls(image: np.ndarray, shifts: np.ndarray) -> np.ndarray:
     )
     reach = saturation * np.minimum(lightness, 1 - lightness)
     for plane, phase in zip(planes, (0, 8, 4)):
-        angle = (12 * hue + phase) % 12
+        angle = (12 * hue + np.float32(phase + 12 * turns)) % 12
         plane[...] = lightness - reach * np.minimum(angle - 3, 9 - angle).clip(-1, 1)
-    return np.dstack([*saturate(planes * 255), image[..., 3:]])
+    return np.concatenate([np.moveaxis(as_type(planes * 255, image.dtype), 0, -1), image[..., 3:]], axis=-1)

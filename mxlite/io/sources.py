@@ -1,6 +1,5 @@
 """The kinds of table that NDArrayIter takes rows from, and the step from host rows to an NDArray."""
 
-import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,11 +8,7 @@ import numpy as np
 from .. import ndarray
 from ..base import FLOAT32, MXNetError, Shape, numeric_types
 from ..ndarray import NDArray
-
-
-def is_scipy_sparse(value: Any) -> bool:
-    """Whether `value` is a SciPy sparse array, without importing SciPy to ask."""
-    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(value)
+from ..ndarray.sparse_storage import is_scipy
 
 
 def hand_over(rows: Any) -> NDArray:
@@ -44,7 +39,7 @@ class Source:
         if type(self.table) is np.ndarray:
             return hand_over(self.table.take(rows, self.axis))
         before = (slice(None),) * self.axis
-        if is_scipy_sparse(self.table):
+        if is_scipy(self.table):
             return hand_over(self.table[(*before, rows)].astype(self.dtype))
         # HDF5 reads only rising indices, and a disk prefers them.
         rising, positions = np.unique(rows, return_inverse=True)
@@ -68,7 +63,7 @@ def as_sources(inputs: Any, default_name: str, batch_axis: int) -> list[Source]:
 def _as_table(name: str, value: Any) -> Any:
     if isinstance(value, NDArray):
         return value.asscipy() if value.stype == "csr" else value.asnumpy()  # type: ignore[attr-defined]
-    if is_scipy_sparse(value):
+    if is_scipy(value):
         return value.tocsr(copy=True)
     if hasattr(value, "iloc"):
         return _from_pandas(name, value)

@@ -181,12 +181,7 @@ class MNISTIter(MXDataIter):
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(_MnistOptions, kwargs)
         options = self._options
-        self._images, self._labels = idx.read(options.image), idx.read(options.label)
-        if self._images.ndim != 3 or self._labels.shape != self._images.shape[:1]:
-            raise MXNetError(
-                f"MNISTIter needs images of shape (count, height, width) and as many labels, but {options.image} "
-                f"has shape {self._images.shape} and {options.label} has shape {self._labels.shape}."
-            )
+        self._images, self._labels = idx.read_labelled(options.image, options.label)
         order = np.arange(len(self._labels))[options.part_of(len(self._labels))]
         if options.shuffle:
             order = self._random().permutation(order)

@@ -53,9 +53,16 @@ def block_grad(data: Array) -> Array:
 
 
 @operator("cast_storage", shapes=same_shape)
-def cast_storage(data: Array, *, stype: Literal["default"]) -> Array:
-    """Return a copy of `data`. Dense storage is the only kind."""
+def cast_storage(data: Array, *, stype: Literal["default", "csr", "row_sparse"]) -> Array:
+    """Return a copy of `data`. Within a graph, every kind of storage is dense."""
     return data
+
+
+@operator("_sparse_retain")
+def sparse_retain(data: Array, indices: Array) -> Array:
+    """Keep the rows `indices`, and make the others zero."""
+    kept = jnp.zeros(len(data), bool).at[indices.astype("int64")].set(True, mode="drop")
+    return jnp.where(kept.reshape(-1, *[1] * (data.ndim - 1)), data, 0)
 
 
 @operator("Cast", "cast", shapes=same_shape)

@@ -8,7 +8,7 @@ from jax import Array, lax
 
 from .registry import operator
 
-Storage = Literal["default"] | None
+Storage = Literal["default", "csr", "row_sparse"] | None
 
 
 def _contract(lhs: Array, left: int, rhs: Array, right: int, batch_axes: int = 0) -> Array:

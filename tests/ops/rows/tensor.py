@@ -75,6 +75,7 @@ SHAPES = [
 INDEXING = [
     Row("take", (2, 3), fixed([[-1, 4], [1, 1]]), axis=1, mode="wrap"),
     Row("take", (3, 2), fixed([2, 0, 2]), mode="raise"),
+    Row("_sparse_retain", (3, 2), fixed([0, 2])),
     Row("Embedding", [0.5, 2.5, 2.2, 9.5], (4, 3), input_dim=4, output_dim=3),
     *each("pick batch_take", (3, 4), fixed([2, -1, 7])),
     Row("fill_element_0index", (2, 3), (2,), fixed([2, 0])),
