@@ -2,18 +2,17 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from .. import ndarray as nd
-from ..base import MXNetError, PathLike, Shape, suggest
+from ..base import MXNetError, PathLike, suggest
 from ..ndarray import NDArray
+from ..recurrence import FlatLayout
 from .base import InitDesc, Initializer, create, fill, register
 
 Fill = Callable[[str, NDArray], None]
-
-_GATES = {"rnn_relu": [""], "rnn_tanh": [""], "lstm": ["_i", "_f", "_c", "_o"], "gru": ["_r", "_z", "_o"]}
 
 
 class Mixed:
@@ -76,40 +75,27 @@ class FusedRNN(Initializer):
         bidirectional: bool = False,
         forget_bias: float = 1.0,
     ) -> None:
-        if mode not in _GATES:
-            raise ValueError(f"mode must be one of {list(_GATES)}, not {mode!r}.{suggest(mode, _GATES)}")
+        self._layout = FlatLayout(mode, num_hidden, num_layers, bidirectional)
         self._init = None if init is None else create(init)
-        self._num_hidden, self._num_layers, self._mode = num_hidden, num_layers, mode
-        self._bidirectional, self._forget_bias = bidirectional, forget_bias
+        self._forget_bias = forget_bias
         layout = {"num_hidden": num_hidden, "num_layers": num_layers, "mode": mode, "bidirectional": bidirectional}
         super().__init__(init=self._init and self._init.dumps(), **layout, forget_bias=forget_bias)
-
-    def _pieces(self, inputs: int) -> Iterator[tuple[str, Shape]]:
-        """Yield the name and shape of each gate's weight and then of each bias, in the order of the vector."""
-        hidden, directions = self._num_hidden, "lr" if self._bidirectional else "l"
-        for kind in ("weight", "bias"):
-            for layer in range(self._num_layers):
-                widths = {"i2h": hidden * len(directions) if layer else inputs, "h2h": hidden}
-                for direction in directions:
-                    for source, width in widths.items():
-                        shape = (hidden, width) if kind == "weight" else (hidden,)
-                        yield from ((f"{direction}{layer}_{source}{gate}_{kind}", shape) for gate in _GATES[self._mode])
 
     def _init_weight(self, name: str, arr: NDArray) -> None:
         global_init = getattr(name, "global_init", None)
         init = self._init or global_init
         if init is None or (isinstance(init, FusedRNN) and init._init is None):
             raise MXNetError(f"FusedRNN has no initializer for the weights in {name}: give it one as `init`.")
-        fixed, with_one = (sum(int(np.prod(shape)) for _, shape in self._pieces(inputs)) for inputs in (0, 1))
-        inputs, rest = divmod(arr.size - fixed, with_one - fixed)
-        if inputs < 1 or rest:
-            raise MXNetError(f"{name} has {arr.size} values, which fits no input size for {self!r}.")
+        try:
+            pieces = self._layout.gate_pieces(self._layout.input_size(arr.size))
+        except ValueError as error:
+            raise MXNetError(f"Cannot initialize {name}: {error}.") from None
         values = []
-        for label, shape in self._pieces(inputs):
-            piece = nd.zeros(shape, dtype=arr.dtype)
-            if label.endswith("_f_bias"):
-                fill(piece, self._forget_bias)
+        for piece in pieces:
+            part = nd.zeros(piece.shape, dtype=arr.dtype)
+            if piece.name.endswith("_f_bias"):
+                fill(part, self._forget_bias)
             else:
-                init(InitDesc(label, global_init=global_init), piece)
-            values.append(piece.asnumpy().ravel())
+                init(InitDesc(piece.name, global_init=global_init), part)
+            values.append(part.asnumpy().ravel())
         fill(arr, np.concatenate(values).reshape(arr.shape))

@@ -1,0 +1,232 @@
+"""Optimizers that adapt the step of each element to the history of its gradient."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from ..ndarray import NDArray
+from ..ops import update_rules
+from ..ops.update_rules import limit
+from .base import Index, register
+from .fused import Hypers, RuleOptimizer, zeros_like
+
+
+class _WithHistory(RuleOptimizer):
+    """Keeps `_state_count` arrays for each parameter, and hands the attributes in `_settings` to its rule."""
+
+    _state_count = 2
+    _settings: tuple[str, ...] = ("beta1", "beta2", "epsilon")
+
+    def create_state(self, index: Index, weight: NDArray) -> Any:
+        return zeros_like(weight, self._state_count)
+
+    def _hyper(self, indices: Sequence[Index], lrs: list[float]) -> Hypers:
+        return {name: float(getattr(self, name)) for name in self._settings}
+
+
+def _widened(weight: NDArray) -> NDArray:
+    """Return the weight in at least 32 bits, for the rules whose sums would vanish in 16."""
+    return weight.astype("float32") if weight.dtype in ("float16", "bfloat16") else weight
+
+
+@register
+class AdaGrad(RuleOptimizer):
+    """`s += grad ** 2`, then `w -= lr * (grad / sqrt(s + eps) + wd * w)`."""
+
+    _rule = update_rules.adagrad
+
+    def __init__(self, eps: float = 1e-7, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.float_stable_eps = eps
+
+    def create_state(self, index: Index, weight: NDArray) -> Any:
+        return zeros_like(_widened(weight), 1)[0]
+
+    def _hyper(self, indices: Sequence[Index], lrs: list[float]) -> Hypers:
+        return {"epsilon": self.float_stable_eps}
+
+
+@register
+class AdaDelta(_WithHistory):
+    """Scales the gradient by the ratio of recent steps to recent gradients. It uses no learning rate."""
+
+    _rule = update_rules.adadelta
+    _settings = ("rho", "epsilon")
+
+    def __init__(self, rho: float = 0.9, epsilon: float = 1e-5, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.rho, self.epsilon = rho, epsilon
+
+    def create_state(self, index: Index, weight: NDArray) -> Any:
+        return zeros_like(_widened(weight), 2)
+
+
+@register
+class RMSProp(_WithHistory):
+    """Divides the gradient by its root mean square, which decays by `gamma1`.
+
+    `centered` divides by its deviation instead, and adds a momentum of `gamma2`. `clip_weights` bounds the result.
+    """
+
+    _rule = update_rules.rmsprop
+    _settings = ("gamma1", "gamma2", "epsilon")
+
+    def __init__(
+        self,
+        learning_rate: float = 0.001,
+        gamma1: float = 0.9,
+        gamma2: float = 0.9,
+        epsilon: float = 1e-8,
+        centered: bool = False,
+        clip_weights: float | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(learning_rate=learning_rate, **kwargs)
+        self.gamma1, self.gamma2, self.epsilon = gamma1, gamma2, epsilon
+        self.centered, self.clip_weights = centered, clip_weights
+
+    def create_state(self, index: Index, weight: NDArray) -> Any:
+        return zeros_like(_widened(weight), 3 if self.centered else 1)
+
+    def _hyper(self, indices: Sequence[Index], lrs: list[float]) -> Hypers:
+        return {**super()._hyper(indices, lrs), "clip_weights": limit(self.clip_weights)}
+
+
+@register
+class Adam(_WithHistory):
+    """`w -= lr * sqrt(1 - beta2 ** t) / (1 - beta1 ** t) * mean / (sqrt(var) + epsilon)`.
+
+    With `lazy_update`, a row_sparse gradient leaves the rows that it lacks untouched.
+    """
+
+    _rule = update_rules.adam
+
+    def __init__(
+        self,
+        learning_rate: float = 0.001,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-8,
+        lazy_update: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(learning_rate=learning_rate, **kwargs)
+        self.beta1, self.beta2, self.epsilon, self.lazy_update = beta1, beta2, epsilon, lazy_update
+
+    def _hyper(self, indices: Sequence[Index], lrs: list[float]) -> Hypers:
+        beta1, beta2 = self.beta1, self.beta2
+        lrs = [lr * math.sqrt(1 - beta2**t) / (1 - beta1**t) for lr, t in zip(lrs, self._counts(indices))]
+        return {"lr": lrs, "beta1": beta1, "beta2": beta2, "epsilon": self.epsilon}
+
+
+@register
+class Adamax(_WithHistory):
+    """Adam with the gradient's decaying maximum in place of its root mean square."""
+
+    _rule = update_rules.adamax
+    _settings = ("beta1", "beta2")
+
+    def __init__(self, learning_rate: float = 0.002, beta1: float = 0.9, beta2: float = 0.999, **kwargs: Any) -> None:
+        super().__init__(learning_rate=learning_rate, **kwargs)
+        self.beta1, self.beta2 = beta1, beta2
+
+    def _hyper(self, indices: Sequence[Index], lrs: list[float]) -> Hypers:
+        corrected = [lr / bias for lr, bias in zip(lrs, self._biases(self.beta1, indices))]
+        return {**super()._hyper(indices, lrs), "lr": corrected}
+
+
+@register
+class Nadam(_WithHistory):
+    """Adam with Nesterov's momentum, which rises from half of `beta1` at a speed set by `schedule_decay`."""
+
+    _rule = update_rules.nadam
+    _progress = ("num_update", "m_schedule")
+
+    def __init__(
+        self,
+        learning_rate: float = 0.001,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-8,
+        schedule_decay: float = 0.004,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(learning_rate=learning_rate, **kwargs)
+        self.beta1, self.beta2, self.epsilon, self.schedule_decay = beta1, beta2, epsilon, schedule_decay
+        self.m_schedule = 1.0
+
+    def _hyper(self, indices: Sequence[Index], lrs: list[float]) -> Hypers:
+        grad_shares, mean_shares = [], []
+        for count in self._counts(indices):
+            now, following = (self.beta1 * (1 - 0.96 ** (t * self.schedule_decay) / 2) for t in (count, count + 1))
+            # MXNet keeps one product for all parameters and advances it for each, and results depend on that.
+            self.m_schedule *= now
+            grad_shares.append((1 - now) / (1 - self.m_schedule))
+            mean_shares.append(following / (1 - self.m_schedule * following))
+        shares = {"grad_share": grad_shares, "mean_share": mean_shares}
+        return {**super()._hyper(indices, lrs), **shares, "bias2": self._biases(self.beta2, indices)}
+
+
+@register
+class LAMB(_WithHistory):
+    """Adam's direction, with a length of `lr` times the weight's norm, which the two bounds confine."""
+
+    _rule = update_rules.lamb
+    _skips_update = True
+
+    def __init__(
+        self,
+        learning_rate: float = 0.001,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-6,
+        lower_bound: float | None = None,
+        upper_bound: float | None = None,
+        bias_correction: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(learning_rate=learning_rate, **kwargs)
+        self.beta1, self.beta2, self.epsilon = beta1, beta2, epsilon
+        self.lower_bound, self.upper_bound, self.bias_correction = lower_bound, upper_bound, bias_correction
+        self.aggregate_num = 45
+
+    def _hyper(self, indices: Sequence[Index], lrs: list[float]) -> Hypers:
+        return {
+            **super()._hyper(indices, lrs),
+            "bias1": self._biases(self.beta1, indices) if self.bias_correction else 1,
+            "bias2": self._biases(self.beta2, indices) if self.bias_correction else 1,
+            "lower_bound": limit(self.lower_bound),
+            "upper_bound": limit(self.upper_bound),
+        }
+
+
+@register
+class Ftrl(_WithHistory):
+    """Follow the regularized leader. `lamda1` is the strength of an L1 penalty, which makes weights exactly 0."""
+
+    _rule = update_rules.ftrl
+    _settings = ("lamda1", "beta")
+
+    def __init__(self, lamda1: float = 0.01, learning_rate: float = 0.1, beta: float = 1, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        # As in MXNet, this rate does not replace a schedule's own.
+        self.lamda1, self.lr, self.beta = lamda1, learning_rate, beta
+
+    def create_state(self, index: Index, weight: NDArray) -> Any:
+        return zeros_like(_widened(weight), 2)
+
+
+@register
+class FTML(_WithHistory):
+    """Follow the moving leader: like Ftrl, with more weight on recent gradients."""
+
+    _rule = update_rules.ftml
+    _state_count = 3
+
+    def __init__(self, beta1: float = 0.6, beta2: float = 0.999, epsilon: float = 1e-8, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.beta1, self.beta2, self.epsilon = beta1, beta2, epsilon
+
+    def _hyper(self, indices: Sequence[Index], lrs: list[float]) -> Hypers:
+        biases = {"bias1": self._biases(self.beta1, indices), "bias2": self._biases(self.beta2, indices)}
+        return {**super()._hyper(indices, lrs), **biases}

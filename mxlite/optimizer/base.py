@@ -1,0 +1,226 @@
+"""The base class of optimizers, which keeps rates, multipliers and update counts, and their registry."""
+
+import numbers
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ..base import BFLOAT16, as_list
+from ..lr_scheduler import LRScheduler
+from ..ndarray import NDArray
+from ..registry import Class, Registry, reject_unknown
+
+# What names a parameter: its position, or in a key-value store its key.
+Index = Any
+
+HALF_PRECISION = (np.dtype("float16"), BFLOAT16)
+
+
+class Optimizer:
+    """The base of optimizers. A subclass defines `create_state` and `update`.
+
+    Every attribute may be assigned between updates.
+
+    Args:
+        rescale_grad: A factor on every gradient, usually 1 / batch size.
+        param_idx2name: The name of each index. Names that end in neither `_weight` nor `_gamma` get no weight decay.
+        wd: The weight decay.
+        clip_gradient: A bound on each element of the rescaled gradient.
+        learning_rate: 0.01 unless the subclass or the schedule has another. It replaces a schedule's `base_lr`.
+        lr_scheduler: A function from the number of updates to the rate.
+        sym: A Symbol whose variables' `lr_mult` and `wd_mult` apply.
+        begin_num_update: The number of updates to count as already made.
+        multi_precision: Keep a float32 copy of each 16-bit weight, and update that.
+        param_dict: Gluon's Parameter for each index, whose `lr_mult` and `wd_mult` apply.
+    """
+
+    opt_registry: ClassVar[dict[str, Any]]
+    _decayed_endings: ClassVar[tuple[str, ...]] = ("_weight", "_gamma")
+    # The attributes that tell how far a run has come, as opposed to settings.
+    _progress: ClassVar[tuple[str, ...]] = ("num_update",)
+
+    def __init__(
+        self,
+        rescale_grad: float = 1.0,
+        param_idx2name: Mapping[Index, str] | None = None,
+        wd: float = 0.0,
+        clip_gradient: float | None = None,
+        learning_rate: float | None = None,
+        lr_scheduler: LRScheduler | None = None,
+        sym: Any = None,
+        begin_num_update: int = 0,
+        multi_precision: bool = False,
+        param_dict: Mapping[Index, Any] | None = None,
+        **unknown: Any,
+    ) -> None:
+        reject_unknown(type(self), unknown)
+        settings = {"rescale_grad": rescale_grad, "wd": wd, "clip_gradient": clip_gradient}
+        for name, value in {**settings, "learning_rate": learning_rate}.items():
+            if not (value is None or isinstance(value, (numbers.Real, np.ndarray, NDArray))):
+                raise TypeError(f"{name} must be a number, not {value!r}.")
+        if not isinstance(param_idx2name, (Mapping, type(None))):
+            raise TypeError(f"param_idx2name must be a dict from index to name, not {type(param_idx2name).__name__}.")
+        self.rescale_grad, self.wd, self.clip_gradient = rescale_grad, wd, clip_gradient
+        self.lr_scheduler: Any = lr_scheduler
+        self.lr: Any = 0.01 if learning_rate is None and lr_scheduler is None else learning_rate
+        if lr_scheduler is not None:
+            _adopt_rate(lr_scheduler, learning_rate)
+        self.begin_num_update = self.num_update = begin_num_update
+        self._set_counts({})
+        self.multi_precision = multi_precision
+        self.aggregate_num = 0
+        self.allow_np_array = True
+        self.idx2name = dict(param_idx2name or {})
+        self.sym_info: Any = () if sym is None else (sym.attr_dict(), sym.list_arguments())
+        self.param_dict = param_dict or {}
+        self.lr_mult: dict[Index, float] = {}
+        self.wd_mult: dict[Index, float] = {}
+        self.set_lr_mult({})
+        self.set_wd_mult({})
+
+    @staticmethod
+    def register(klass: Class) -> Class:
+        """Register a subclass under its name, for `create`. Use it as a decorator."""
+        return _registry.register(klass)
+
+    @staticmethod
+    def create_optimizer(name: str, **kwargs: Any) -> "Optimizer":
+        """Make the optimizer registered under `name`, in any case."""
+        return _registry.create(name, **kwargs)
+
+    @property
+    def learning_rate(self) -> float:
+        """The current rate, before multipliers."""
+        return self.lr if self.lr_scheduler is None else self.lr_scheduler(self.num_update)
+
+    def set_learning_rate(self, lr: float) -> None:
+        """Change the rate. With a schedule this raises UserWarning, as in MXNet."""
+        if self.lr_scheduler is not None:
+            raise UserWarning(
+                "This optimizer takes its rate from lr_scheduler, so set_learning_rate would have no effect. "
+                "Change the schedule, or set lr_scheduler to None first."
+            )
+        self.lr = lr
+
+    def set_lr_mult(self, args_lr_mult: Mapping[Index, float]) -> None:
+        """Replace the factors on the rate, by name or index. The others go back to those of the Symbol, or to 1."""
+        self.lr_mult = {**self._declared("__lr_mult__"), **args_lr_mult}
+
+    def set_wd_mult(self, args_wd_mult: Mapping[Index, float]) -> None:
+        """Replace the factors on weight decay, by name or index. The others go back to their defaults."""
+        undecayed = {name: 0.0 for name in self.idx2name.values() if not name.endswith(self._decayed_endings)}
+        self.wd_mult = {**undecayed, **self._declared("__wd_mult__"), **args_wd_mult}
+
+    def _declared(self, key: str) -> dict[str, float]:
+        attributes, names = self.sym_info or ({}, ())
+        return {name: float(attributes[name][key]) for name in names if key in attributes.get(name, ())}
+
+    def create_state(self, index: Index, weight: NDArray) -> Any:
+        """Return what `update` keeps for one parameter between calls, such as its momentum."""
+        return None
+
+    def update(self, index: Index, weight: Any, grad: Any, state: Any) -> None:
+        """Change `weight` and `state` in place, given the gradient."""
+        raise NotImplementedError(f"{type(self).__name__} must define update(index, weight, grad, state).")
+
+    def _has_master(self, weight: NDArray) -> bool:
+        return self.multi_precision and weight.dtype in HALF_PRECISION
+
+    def create_state_multi_precision(self, index: Index, weight: NDArray) -> Any:
+        """Like `create_state`. Under `multi_precision`, a 16-bit weight gets a float32 copy and that copy's state."""
+        if self._has_master(weight):
+            master = weight.astype("float32")
+            return master, self.create_state(index, master)
+        if weight.dtype == np.float16:
+            warnings.warn("Small updates to float16 weights are lost: consider multi_precision=True.", stacklevel=2)
+        return self.create_state(index, weight)
+
+    def update_multi_precision(self, index: Index, weight: Any, grad: Any, state: Any) -> None:
+        """Like `update`, for a state that `create_state_multi_precision` made."""
+        if isinstance(weight, NDArray) and self._has_master(weight):
+            master, inner = state
+            self.update(index, master, grad.astype("float32"), inner)
+            master.astype(weight.dtype).copyto(weight)
+        else:
+            self.update(index, weight, grad, state)
+
+    def _set_counts(self, counts: Mapping[Index, int]) -> None:
+        """Have every device go on from these counts of updates."""
+        self._first_counts = dict(counts)
+        self._all_index_update_counts: dict[int, dict[Index, int]] = {}
+        self._set_current_context(0)
+
+    def _get_counts(self) -> dict[Index, int]:
+        """Return each parameter's count of updates, on the device that has come furthest."""
+        counts = dict(self._first_counts)
+        for table in (*self._all_index_update_counts.values(), self._index_update_count):
+            counts.update({index: max(count, counts.get(index, count)) for index, count in table.items()})
+        return counts
+
+    def _set_current_context(self, device_id: int) -> None:
+        """Count for this device from now on, so that updating several copies of a parameter counts once."""
+        if device_id not in self._all_index_update_counts:
+            self._all_index_update_counts[device_id] = dict(self._first_counts)
+        self._index_update_count = self._all_index_update_counts[device_id]
+
+    def _update_count(self, index: Index) -> None:
+        """Count one update of a parameter, or of each in a list."""
+        counts, begin, highest = self._index_update_count, self.begin_num_update, self.num_update
+        for each in as_list(index):
+            count = counts[each] = counts.get(each, begin) + 1
+            if count > highest:
+                highest = count
+        self.num_update = highest
+
+    def _multiplied(self, value: float, attribute: str, indices: Sequence[Index]) -> list[float]:
+        parameters, factors, name_of = self.param_dict, getattr(self, attribute), self.idx2name.get
+        if not parameters and not factors:
+            return [value] * len(indices)
+        return [
+            value * getattr(parameters[index], attribute)
+            if index in parameters
+            else value * (factors[index] if index in factors else factors.get(name_of(index), 1.0))
+            for index in indices
+        ]
+
+    def _get_lrs(self, indices: Sequence[Index]) -> list[float]:
+        """Return each parameter's current rate."""
+        rate = self.lr if self.lr_scheduler is None else self.lr_scheduler(self.num_update)
+        return self._multiplied(rate, "lr_mult", indices)
+
+    def _get_wds(self, indices: Sequence[Index]) -> list[float]:
+        """Return each parameter's weight decay."""
+        return self._multiplied(self.wd, "wd_mult", indices)
+
+    def _get_lr(self, index: Index) -> float:
+        return self._get_lrs([index])[0]
+
+    def _get_wd(self, index: Index) -> float:
+        return self._get_wds([index])[0]
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The Parameters belong to the model, and a copy of the optimizer must not take copies of them.
+        return {**vars(self), "param_dict": {}}
+
+
+def _adopt_rate(schedule: Any, rate: float | None) -> None:
+    if not callable(schedule):
+        raise TypeError(f"lr_scheduler must be callable, as those in mx.lr_scheduler are, not {schedule!r}.")
+    if rate is None:
+        return
+    # 0.01 is what a schedule has when it was told nothing.
+    if getattr(schedule, "base_lr", rate) not in (rate, 0.01):
+        warnings.warn(
+            f"The optimizer's learning_rate ({rate}) replaces the schedule's base_lr ({schedule.base_lr}). "
+            "Give both the same value.",
+            stacklevel=4,
+        )
+    schedule.base_lr = rate
+
+
+_registry = Registry(Optimizer, "optimizer")
+Optimizer.opt_registry = _registry.classes
+register = Optimizer.register
+create = Optimizer.create_optimizer

@@ -1,0 +1,3 @@
+"""MXNet's import path for the optimizers."""
+
+from . import *  # noqa: F403
