@@ -1,20 +1,37 @@
 """mxlite: Apache MXNet 1.x's API, in Python on JAX. Use it as `import mxlite as mx`."""
 
 import importlib
-from types import ModuleType
+import sys
+from typing import Any
 
+from . import autograd, name, namespaces, ndarray, random
+from . import ndarray as nd
+from . import random as rnd
+from .attribute import AttrScope
 from .base import VERSION, MXNetError
 from .context import Context, cpu, cpu_pinned, current_context, gpu, num_gpus
+from .util import is_np_array, is_np_shape, np_array, np_shape, set_np_shape, use_np, use_np_array, use_np_shape
 
 __version__ = VERSION
 
-_SHORT = {"nd": "ndarray", "sym": "symbol", "mod": "module", "init": "initializer", "kv": "kvstore", "mon": "monitor", "viz": "visualization", "np": "numpy", "npx": "numpy_extension", "img": "image", "rnd": "random"}
+# The other subpackages are imported on first use, some under a short name too.
+_SHORT = {
+    "img": "image",
+    "init": "initializer",
+    "kv": "kvstore",
+    "mod": "module",
+    "mon": "monitor",
+    "np": "numpy",
+    "npx": "numpy_extension",
+    "sym": "symbol",
+    "viz": "visualization",
+}
 
 
-def __getattr__(name: str) -> ModuleType:
-    if name == "AttrScope":
-        return importlib.import_module("mxlite.attribute").AttrScope
-    try:
-        return importlib.import_module(f"mxlite.{_SHORT.get(name, name)}")
-    except ModuleNotFoundError as error:
-        raise AttributeError(f"mxlite.{name}: {error}") from error
+def __getattr__(short: str) -> Any:
+    if short not in _SHORT:
+        raise AttributeError(short)
+    return globals().setdefault(short, importlib.import_module(f"{__name__}.{_SHORT[short]}"))
+
+
+namespaces.guard(sys.modules[__name__])

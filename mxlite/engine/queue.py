@@ -1,6 +1,7 @@
 """Pending calls: pushing them, flushing them, and reading their results."""
 
 import contextlib
+import math
 import os
 import sys
 import threading
@@ -11,7 +12,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from ..base import MXNetError
+from ..base import MXNetError, Shape
 from ..context import Context
 from . import run
 from .devices import Device, device_for
@@ -163,10 +164,12 @@ def resolve(value: Value) -> Any:
     return value.data
 
 
-def read(value: Value) -> np.ndarray:
-    """Wait for a value and return a writable NumPy copy of it."""
+def read(value: Value, offset: int = 0, shape: Shape | None = None) -> np.ndarray:
+    """Wait for a value and return a writable NumPy copy of it, or of the elements that fill `shape` from `offset`."""
     try:
-        return np.array(resolve(value), order="C")
+        if shape is None:
+            return np.array(resolve(value), order="C")
+        return np.asarray(resolve(value)).reshape(-1)[offset : offset + math.prod(shape)].reshape(shape).copy()
     except jax.errors.JaxRuntimeError as error:
         raise MXNetError(f"Computing this array failed: {error}") from None
 

@@ -65,7 +65,7 @@ class Value:
     longer than needed is never wrong, but it makes the engine keep or copy the buffer.
     """
 
-    __slots__ = ("data", "device", "queue", "spec", "used")
+    __slots__ = ("__weakref__", "data", "device", "queue", "spec", "used")
 
     def __init__(self, spec: Spec, data: Any, device: Any, queue: Any) -> None:
         self.spec = spec

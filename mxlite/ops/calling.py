@@ -54,13 +54,34 @@ def arrange(operation: Operation, positional: list[Any], named: dict[str, Any], 
     return positional + [named.get(name) for name in names[len(positional) :]]
 
 
-def populate(
-    namespace: MutableMapping[str, Any], make: Callable[[Operator], Callable[..., Any]], prefix: str = ""
-) -> None:
-    """Give a module a function for each operator whose name starts with `prefix`, unless it defines its own.
+def namespace(
+    members: MutableMapping[str, Any], make: Callable[[Operator, str], Callable[..., Any]], prefix: str = ""
+) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
+    """Return a module's `__getattr__` and `__dir__`, which offer the operators whose names start with `prefix`.
 
-    The prefix is dropped from the names, except for "_". Without one, the operators with public names are added.
+    The prefix is dropped from the names, except for "_". Without one, the operators with public names are offered.
     """
-    for name, op in OPERATORS.items():
-        if name.startswith(prefix) and (prefix or not name.startswith("_")):
-            namespace.setdefault(name if prefix == "_" else name.removeprefix(prefix), make(op))
+
+    def offered() -> dict[str, str]:
+        names = (name for name in OPERATORS if name.startswith(prefix) and (prefix or not name.startswith("_")))
+        return {name if prefix == "_" else name.removeprefix(prefix): name for name in names}
+
+    def list_names() -> list[str]:
+        return sorted({*members, *offered()})
+
+    def get(name: str) -> Any:
+        if name == "__all__":
+            return [item for item in list_names() if not item.startswith("_")]
+        full = offered().get(name)
+        if full is None:
+            raise AttributeError(name)
+        return members.setdefault(name, make(OPERATORS[full], name))
+
+    return get, list_names
+
+
+def split_attributes(indices_or_sections: Any, axis: int, squeeze_axis: bool) -> dict[str, Any]:
+    """Return the attributes of `_split_v2` for a number of equal parts, or for the positions to split before."""
+    if isinstance(indices_or_sections, (tuple, list)):
+        return {"indices": (0, *indices_or_sections), "axis": axis, "squeeze_axis": squeeze_axis}
+    return {"indices": (), "sections": indices_or_sections, "axis": axis, "squeeze_axis": squeeze_axis}

@@ -1,0 +1,43 @@
+"""`mx.nd`: arrays, and a function for every operator."""
+
+import importlib
+from typing import Any
+
+from ..ops.calling import namespace as _namespace
+from .arithmetic import (
+    add,
+    divide,
+    equal,
+    greater,
+    greater_equal,
+    lesser,
+    lesser_equal,
+    logical_and,
+    logical_or,
+    logical_xor,
+    maximum,
+    minimum,
+    modulo,
+    multiply,
+    not_equal,
+    power,
+    subtract,
+    true_divide,
+)
+from .creation import arange, array, empty, eye, from_dlpack, from_numpy, full, linspace, ones, to_dlpack_for_read, zeros
+from .dispatch import function_for as _function_for
+from .manipulation import concatenate, histogram, moveaxis, onehot_encode, split_v2
+from .ndarray import NDArray, waitall, wrap
+from .sparse_array import BaseSparseNDArray, CSRNDArray, RowSparseNDArray, cast_storage
+from .utils import load, load_frombuffer, save
+
+# isort: split
+from . import _internal, contrib, image, linalg, op, random, sparse
+
+_operator, __dir__ = _namespace(globals(), _function_for)
+# `F.np` and `F.npx` in a block's hybrid_forward.
+_ELSEWHERE = {"np": "mxlite.numpy", "npx": "mxlite.numpy_extension"}
+
+
+def __getattr__(name: str) -> Any:
+    return importlib.import_module(_ELSEWHERE[name]) if name in _ELSEWHERE else _operator(name)

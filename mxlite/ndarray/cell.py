@@ -1,0 +1,167 @@
+"""The memory model of arrays: a mutable cell that points to an immutable value, and views into one."""
+
+import functools
+import itertools
+import sys
+import weakref
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from jax import lax
+
+from .. import engine
+from ..base import Shape
+from ..context import Context
+from ..engine import Kernel, Spec, Value
+from ..tape import Node, Sink
+
+
+class Cell:
+    """Either holds a value, or is a *view*: a run of the elements of a base cell, from an offset, in its own shape.
+
+    `_node` is the place on the tape, `_sink` the attached gradient, and `_origin` the place that an intermediate result
+    had before a gradient was attached to it.
+    """
+
+    __slots__ = ("__weakref__", "_ctx", "_node", "_origin", "_sink", "_spec", "_value", "_view")
+
+    # Whether the class follows NumPy, and not `mx.nd`.
+    numpy_semantics: ClassVar[bool] = False
+    # The class of the results of operators whose first input has this class.
+    result_class: ClassVar[Any]
+    # For sparse classes: gives an operator's results without making the first input dense, or else None.
+    sparse_rule: ClassVar[Any] = None
+
+    _ctx: Context
+    _node: Node | None
+    _origin: Node | None
+    _sink: Sink | None
+    _spec: Spec
+    _value: Value
+    _view: "_View | None"
+
+    @classmethod
+    def _holding(cls, value: Value, ctx: Context, node: Node | None = None) -> Self:
+        self = object.__new__(cls)
+        self._value, self._spec, self._ctx, self._node = value, value.spec, ctx, node
+        self._view = self._sink = self._origin = None
+        return self
+
+    def _viewed(self, shape: Shape, offset: int = 0, cls: Any = None) -> Any:
+        """Return an array, off the tape, that shares this one's elements from `offset` on."""
+        view = object.__new__(cls or type(self))
+        view._spec, view._ctx = engine.spec(shape, self._spec.dtype), self._ctx
+        view._view = _View(self, offset) if self._view is None else _View(self._view.base, self._view.offset + offset)
+        view._node = view._sink = view._origin = None
+        return view
+
+    @property
+    def value(self) -> Value:
+        """The present contents. Do not keep it: a value that is held cannot give up its buffer."""
+        view = self._view
+        return self._value if view is None else view.read(self._spec)
+
+    def assign(self, value: Value) -> None:
+        """Replace the contents with a value of the same shape and dtype."""
+        if self._view is None:
+            self._value = value
+        else:
+            assign_all([self], [value])
+
+    def _read(self) -> np.ndarray:
+        """Wait for the contents, and return a copy."""
+        view = self._view
+        if view is None or self._ctx.device_type == "gpu":
+            return engine.read(self.value)
+        return engine.read(view.base._value, view.offset, self._spec.shape)
+
+    def _host_buffer(self) -> np.ndarray | None:
+        """Return the contents for writing in place, if they have not left the host."""
+        base = self if self._view is None else self._view.base
+        if base._value.device is not None:
+            return None
+        # JAX may alias what it has been given. Each count includes the argument itself.
+        shared = base._value.used or sys.getrefcount(base._value) > 2 or sys.getrefcount(base._value.data) > 2
+        data = base._value.data
+        if shared or not (data.flags.owndata and data.flags.writeable and data.flags.c_contiguous):
+            data = np.array(data, order="C")
+        base._value = engine.from_host(data)
+        return data if self._view is None else _run(data, self._view.offset, self._spec)
+
+
+class _View:
+    """A view's base and offset, and what it last read there."""
+
+    __slots__ = ("base", "cached", "offset", "source")
+
+    def __init__(self, base: Cell, offset: int) -> None:
+        self.base = base
+        self.offset = offset
+        self.source: weakref.ref[Value] | None = None
+
+    def read(self, spec: Spec) -> Value:
+        whole = self.base._value
+        if whole.spec is spec:
+            return whole
+        if self.source is None or self.source() is not whole:
+            if whole.device is None:
+                self.remember(engine.from_host(_run(whole.data, self.offset, spec)))
+            else:
+                self.remember(*engine.push(_reader(spec), [whole], self.base._ctx, [self.offset]))
+        return self.cached
+
+    def remember(self, part: Value) -> None:
+        """Keep `part` as the view's contents until the base changes."""
+        self.cached = part
+        self.source = weakref.ref(self.base._value)
+
+    def written(self, whole: Value, part: Value) -> Value:
+        """Return the base's value `whole` with `part` in this view's place."""
+        if part.spec is whole.spec:
+            return part
+        if part.device is None and part.spec.size == whole.spec.size:
+            return engine.from_host(part.data.reshape(whole.spec.shape))
+        return engine.push(_WRITER, [whole, part], self.base._ctx, [self.offset])[0]
+
+
+def assign_all(cells: Sequence[Cell], values: Sequence[Value]) -> None:
+    """Replace the contents of several cells. Ctrl-C leaves all of them changed or none."""
+    if any([cell._view for cell in cells]):
+        bases: dict[int, tuple[Cell, Value]] = {}
+        for cell, value in zip(cells, values):
+            view = cell._view
+            if view is None:
+                bases[id(cell)] = cell, value
+            elif len(cells) == 1 and value.device is None and (buffer := cell._host_buffer()) is not None:
+                buffer[...] = value.data
+            else:
+                _, whole = bases.get(id(view.base), (None, view.base._value))
+                bases[id(view.base)] = view.base, view.written(whole, value)
+        cells, values = [cell for cell, _ in bases.values()], [value for _, value in bases.values()]
+    # No bytecode runs inside this line, so no signal handler does.
+    list(map(setattr, cells, itertools.repeat("_value"), values))
+
+
+def _run(data: np.ndarray, offset: int, spec: Spec) -> np.ndarray:
+    return data.reshape(-1)[offset : offset + spec.size].reshape(spec.shape)
+
+
+@functools.lru_cache(maxsize=1024)
+def _reader(spec: Spec) -> Kernel:
+    def read(numbers: Any, whole: Any) -> list[Any]:
+        if whole.size != spec.size:
+            start = [numbers[0].astype("int64")]
+            whole = lax.dynamic_slice(whole.ravel(), start, [spec.size], allow_negative_indices=False)
+        return [whole.reshape(spec.shape)]
+
+    return Kernel(read, "view")
+
+
+def _write(numbers: Any, whole: Any, part: Any) -> list[Any]:
+    start = [numbers[0].astype("int64")]
+    flat = lax.dynamic_update_slice(whole.ravel(), part.ravel(), start, allow_negative_indices=False)
+    return [flat.reshape(whole.shape)]
+
+
+_WRITER = Kernel(_write, "write to a view", donates=((0, 0),))

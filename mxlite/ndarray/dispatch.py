@@ -1,0 +1,209 @@
+"""Running operators and kernels on arrays: pushing them, recording them, and writing to `out`."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from .. import engine, ops, tape
+from ..base import MXNetError, as_list
+from ..context import Context, as_context, current_context
+from ..engine import Kernel, Value
+from ..ops import Operation, Operator, PythonOperator, calling
+from ..tape import Entry, Node, Scope, Traced, state
+from .cell import Cell, assign_all
+from .prepared import Prepared, averaging, prepare
+
+
+def function_for(op: Operator, alias: str) -> Callable[..., Any]:
+    """Return the function `mx.nd.X` of an operator."""
+
+    @functools.wraps(op.function, assigned=("__doc__",))
+    def function(*args: Any, out: Any = None, name: str | None = None, **kwargs: Any) -> Any:
+        ctx = kwargs.pop("ctx", None)
+        positional, named, attributes = calling.divide(op, args, kwargs, Cell)
+        prepared, numbers = prepare(op, attributes)
+        inputs = calling.arrange(prepared.operation, positional, named)
+        for input_name, array in zip(prepared.operation.input_names, inputs):
+            if array is None:
+                raise ops.failure(op, "", f"the input {input_name!r} is required")
+        return run(prepared, inputs, numbers, out, ctx)
+
+    function.__name__ = function.__qualname__ = alias
+    return function
+
+
+def invoke(
+    op: str | Operator, inputs: Sequence[Cell], attrs: Mapping[str, Any], out: Any = None, ctx: Context | None = None
+) -> Any:
+    """Run an operator on its inputs, given in order. Return an array, or a list if it has several outputs."""
+    if isinstance(op, str):
+        op = ops.find(op)
+    if op.variadic and "num_args" not in attrs:
+        attrs = {**attrs, "num_args": len(inputs)}
+    prepared, numbers = prepare(op, attrs)
+    if len(inputs) != len(prepared.operation.input_names):
+        raise ops.failure(op, "", f"its inputs are {list(prepared.operation.input_names)}, but it got {len(inputs)}")
+    return run(prepared, inputs, numbers, out, ctx)
+
+
+def run(
+    prepared: Prepared, inputs: Sequence[Cell], numbers: Sequence[float] = (), out: Any = None, ctx: Any = None
+) -> Any:
+    """Run a prepared operator with the values of its runtime attributes."""
+    targets = None if out is None else as_list(out)
+    if ctx is not None:
+        ctx = as_context(ctx)
+    else:
+        ctx = inputs[0]._ctx if inputs else targets[0]._ctx if targets else current_context()
+    if isinstance(prepared.operation.op, PythonOperator):
+        results = _run_python(prepared.operation, inputs)
+    elif not (inputs and inputs[0].sparse_rule and (results := inputs[0].sparse_rule(prepared, inputs, numbers))):
+        results = _run_kernel(prepared, inputs, numbers, ctx)
+    if targets is not None:
+        _leave_trace([target for target in targets if target._view is not None])
+        write(targets, results, prepared.operation.op.name)
+        results = targets
+    if state.tracer is not None:
+        state.tracer(prepared.with_numbers(numbers), list(inputs), results)
+    return results[0] if len(results) == 1 else results
+
+
+def _run_kernel(prepared: Prepared, inputs: Sequence[Cell], numbers: Sequence[float], ctx: Context) -> list[Any]:
+    operation = prepared.operation
+    if operation.op.is_random:
+        numbers = [*engine.random.draw(), *numbers]
+    make = (inputs[0] if inputs else Cell).result_class._holding
+    values = [array.value for array in inputs]
+    step = engine.specialize(prepared.kernels[state.training], values, ctx, len(numbers))
+    entry = None
+    if state.recording:
+        outputs, entry = tape.call(step, values, [array._node for array in inputs], ctx, numbers, operation.op.heavy)
+    else:
+        outputs = engine.push_step(step, values, ctx, numbers)
+    count = len(operation.output_names)
+    if len(outputs) > count:
+        if operation.mutated:
+            assign_all([inputs[at] for at in operation.mutated], outputs[count:])
+        elif operation.momentum is not None:
+            averages = [inputs[at] for at in operation.aux]
+            observe(entry, averaging((operation.momentum,) * len(averages)), averages, outputs[count:], ctx)
+    return [make(outputs[at], ctx, entry and (entry, at)) for at in range(count)]
+
+
+def observe(entry: Entry | None, kernel: Kernel, averages: list[Cell], observed: list[Value], ctx: Context) -> None:
+    """Move moving averages towards what a training pass observed: in backward on a CPU, and at once on a GPU."""
+
+    def commit() -> None:
+        assign_all(averages, engine.push(kernel, [array.value for array in averages] + observed, ctx))
+
+    if ctx.device_type == "gpu":
+        commit()
+    elif entry is not None:
+        entry.after = commit
+
+
+def _run_python(operation: Operation, inputs: Sequence[Cell]) -> list[Any]:
+    recording = state.recording
+    outputs, backward = call_python(operation, list(inputs), state.training, {})
+    if recording:
+        record_python(inputs, [array._node for array in inputs], outputs, backward)
+    return outputs
+
+
+def call_python(
+    operation: Operation, inputs: list[Any], is_train: bool, memory: dict[Any, Any]
+) -> tuple[list[Any], Callable[[list[Any]], Sequence[Any]]]:
+    """Run a PythonOperator off the tape. Return new arrays for its outputs, and its backward function."""
+    assert isinstance(operation.op, PythonOperator)
+    tracer, state.tracer = state.tracer, None
+    try:
+        with Scope(False, is_train):
+            outputs, backward = operation.op.run(operation.attrs, inputs, is_train, memory)
+    finally:
+        state.tracer = tracer
+    return [array.result_class._holding(array.value, array._ctx) for array in outputs], backward
+
+
+def record_python(
+    inputs: Sequence[Cell], parents: Sequence[Node | None], outputs: Sequence[Cell], backward: Callable[..., Any]
+) -> None:
+    """Put `outputs` on the tape. `backward` takes the list of their gradients, and gives one or None for each input."""
+    places = [(array.result_class, array._ctx) for array in outputs]
+    specs = [array._spec for array in inputs]
+
+    def python(heads: list[Traced]) -> list[Traced | None]:
+        found = backward([cls._holding(value, ctx, node) for (cls, ctx), (value, node) in zip(places, heads)])
+        if len(found) != len(specs):
+            raise MXNetError(f"backward must return a gradient for each of {len(specs)} inputs, not {len(found)}.")
+        for at, (gradient, spec) in enumerate(zip(found, specs)):
+            if gradient is not None and (not isinstance(gradient, Cell) or gradient._spec.shape != spec.shape):
+                got = f"shape {gradient._spec.shape}" if isinstance(gradient, Cell) else type(gradient).__name__
+                raise MXNetError(f"The gradient of input {at} must be an NDArray of shape {spec.shape}, not {got}.")
+        cast = [array if array is None else array.astype(spec.dtype, copy=False) for array, spec in zip(found, specs)]
+        return [None if array is None else (array.value, array._node) for array in cast]
+
+    entry = tape.opaque(parents, [array._spec for array in outputs], outputs[0]._ctx, python)
+    for index, array in enumerate(outputs):
+        array._node = entry, index
+
+
+def check_writable(target: Cell) -> None:
+    """Refuse to change an array in place if a gradient would have to flow through its old contents."""
+    if state.recording and target._node is not None and target._node[0].live and not target._node[0].freed:
+        raise MXNetError(
+            "In-place operations (+=, -=, x[:] = ..., out=) are not supported under autograd.record() on an array "
+            "that has a gradient attached or was computed from one. Write `x = x + y`, or use autograd.pause()."
+        )
+
+
+def write(targets: Sequence[Any], results: Sequence[Cell], doer: str) -> None:
+    """Write results into existing arrays of the same shapes and dtypes. Under `record()` these join the tape."""
+    if len(targets) != len(results):
+        raise MXNetError(f"{doer} has {len(results)} outputs, but out holds {len(targets)} arrays.")
+    for target, result in zip(targets, results):
+        if not isinstance(target, Cell):
+            raise TypeError(f"{doer}: out must be an NDArray or a list of them, not {type(target).__name__}.")
+        if target._spec is not result._spec:
+            raise MXNetError(f"{doer} gives {result._spec}, which cannot be written into an array of {target._spec}.")
+        check_writable(target)
+    assign_all(targets, [engine.place(result.value, target._ctx) for target, result in zip(targets, results)])
+    if state.recording:
+        for target, result in zip(targets, results):
+            target._node = result._node
+
+
+def _leave_trace(arrays: Sequence[Cell]) -> None:
+    """Tell a tracer of work that no graph can express."""
+    if state.tracer is not None and arrays:
+        state.tracer.on_read(arrays[0])
+
+
+def apply(kernel: Kernel, inputs: Sequence[Cell], numbers: Sequence[float] = (), ctx: Context | None = None) -> Any:
+    """Push a kernel, recording it under `record()`, and return the list of its outputs."""
+    _leave_trace(inputs)
+    ctx = ctx or (inputs[0]._ctx if inputs else current_context())
+    make = (inputs[0] if inputs else Cell).result_class._holding
+    values = [array.value for array in inputs]
+    if not state.recording:
+        return [make(value, ctx) for value in engine.push(kernel, values, ctx, numbers)]
+    step = engine.specialize(kernel, values, ctx, len(numbers))
+    outputs, entry = tape.call(step, values, [array._node for array in inputs], ctx, numbers, kernel.heavy)
+    return [make(value, ctx, (entry, at)) for at, value in enumerate(outputs)]
+
+
+def overwrite(kernel: Kernel, inputs: Sequence[Cell], targets: Sequence[Cell], numbers: Sequence[float] = ()) -> None:
+    """Push a kernel off the tape, on the first target's context, and write its outputs into `targets`."""
+    _leave_trace(targets)
+    outputs = engine.push(kernel, [array.value for array in inputs], targets[0]._ctx, numbers)
+    if [value.spec for value in outputs] != [target._spec for target in targets]:
+        found, wanted = [value.spec for value in outputs], [target._spec for target in targets]
+        raise MXNetError(f"{kernel.name} gives {found}, which cannot be written into arrays of {wanted}.")
+    assign_all(targets, outputs)
+
+
+def deliver(totals: Mapping[tape.Sink, Traced]) -> None:
+    """Write the results of a backward pass into the gradient arrays."""
+    arrays = [sink.array for sink in totals]
+    assign_all(arrays, [engine.place(value, array._ctx) for array, (value, _) in zip(arrays, totals.values())])
+    for sink in totals:
+        sink.fresh = True

@@ -1,0 +1,96 @@
+"""From an operator and the attributes of a call to its kernel, through a cache."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .. import ops
+from ..engine import Kernel, random
+from ..ops import Operation, Operator
+
+# The runtime attributes that a call gives, each with its length, or None for a single number.
+Layout = tuple[tuple[str, int | None], ...]
+
+# Operators that return their first input with a part replaced. Its buffer is reused when nothing else needs it.
+_REPLACING = ("_strided_assign", "_subscript_assign", "_slice_assign", "_slice_assign_scalar", "_scatter_set_nd")
+
+
+class Prepared:
+    """An operation whose runtime attributes are left open, with its kernels for predicting and for training."""
+
+    def __init__(self, operation: Operation, layout: Layout) -> None:
+        self.operation = operation
+        self.layout = layout
+        predicting = self._kernel(False)
+        self.kernels = predicting, self._kernel(True) if operation.op.uses_mode else predicting
+
+    def _unpack(self, numbers: Any) -> dict[str, Any]:
+        found, start = {}, 0
+        for name, length in self.layout:
+            found[name] = numbers[start] if length is None else numbers[start : start + length]
+            start += 1 if length is None else length
+        return found
+
+    def with_numbers(self, numbers: Sequence[float]) -> Operation:
+        """Return the operation with these values for its runtime attributes."""
+        return self.operation.replace(**self._unpack(tuple(numbers))) if self.layout else self.operation
+
+    def _kernel(self, is_train: bool) -> Kernel:
+        operation, op = self.operation, self.operation.op
+
+        def function(numbers: Any, *arrays: Any) -> list[Any]:
+            key = None
+            if op.is_random:
+                key, numbers = random.key_from(numbers), numbers[random.KEY_NUMBERS :]
+            return operation(arrays, key, is_train, **self._unpack(numbers))
+
+        count = len(operation.output_names)
+        donates = tuple((source, target) for target, source in enumerate(operation.mutated, count))
+        return Kernel(function, op.name, donates=((0, 0),) if op.name in _REPLACING else donates)
+
+
+_prepared = functools.lru_cache(maxsize=2048)(Prepared)
+
+
+def _configured(op: Operator, items: tuple[tuple[str, Any], ...], layout: Layout) -> Prepared:
+    blanks = {name: 0 if length is None else (0,) * length for name, length in layout}
+    return _prepared(ops.configure(op, {**dict(items), **blanks}), layout)
+
+
+_cached = functools.lru_cache(maxsize=2048)(_configured)
+
+
+def prepare(op: Operator, attrs: Mapping[str, Any]) -> tuple[Prepared, list[float]]:
+    """Return the prepared operator, and the values of the runtime attributes as one list."""
+    numbers: list[float] = []
+    layout: Layout = ()
+    if op.runtime_names:
+        attrs = dict(attrs)
+        for name in op.runtime_names:
+            if attrs.get(name) is None:
+                continue
+            try:
+                value = op.parse_one(name, attrs.pop(name))
+            except ValueError as error:
+                raise ops.failure(op, "", error) from None
+            if value is not None:
+                layout += ((name, len(value) if isinstance(value, tuple) else None),)
+                numbers += value if isinstance(value, tuple) else (value,)
+    items = tuple(attrs.items())
+    try:
+        hash(items)
+    except TypeError:
+        return _configured(op, items, layout), numbers
+    # A Python operator gets its attributes as text, in which 1 and 1.0 differ.
+    return (_configured if isinstance(op, ops.PythonOperator) else _cached)(op, items, layout), numbers
+
+
+@functools.lru_cache(maxsize=256)
+def averaging(momenta: tuple[float, ...], heavy: bool = False) -> Kernel:
+    """Return the kernel that takes moving averages and then one observation for each, and gives the new averages."""
+
+    def function(numbers: Any, *arrays: Any) -> list[Any]:
+        pairs = zip(momenta, arrays, arrays[len(momenta) :])
+        return [keep * average + (1 - keep) * seen.astype(average.dtype) for keep, average, seen in pairs]
+
+    return Kernel(function, "moving averages", heavy, tuple((at, at) for at in range(len(momenta))))

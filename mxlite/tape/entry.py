@@ -1,0 +1,109 @@
+"""Entries of the tape, and how a call becomes one."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from .. import engine
+from ..context import Context
+from ..engine import Spec, Step, Value
+from .derivative import Split, split_for
+
+# One output of an entry.
+Node = tuple["Entry", int]
+# A value with its place on the tape, if it has one.
+Traced = tuple[Value, Node | None]
+
+_clock = itertools.count()
+
+
+class Sink:
+    """Where a gradient goes: into `array`, replacing or adding to what it holds. Without an array, nowhere."""
+
+    __slots__ = ("add", "array", "fresh")
+
+    def __init__(self, array: Any, add: bool) -> None:
+        self.array = array
+        self.add = add
+        self.fresh = False
+
+
+class Entry:
+    """A recorded call, or a leaf if it has no parents.
+
+    Attributes:
+        parents: For each input, the node that it came from. None for a constant.
+        live: Whether it is a leaf or depends on one.
+        sinks: For some outputs, where their gradient goes.
+        python: For Python code: from the gradients of the outputs to a gradient or None for each input.
+        after: Called once for each backward pass through the entry.
+    """
+
+    step: Step
+    numbers: Sequence[float] = ()
+    inputs: Sequence[Value] = ()
+    split: Split | None = None
+    residuals: Value | None = None
+    sinks: dict[int, Sink] | None = None
+    python: Callable[[list[Traced]], Sequence[Traced | None]] | None = None
+    after: Callable[[], None] | None = None
+    freed = False
+    live = False
+
+    def __init__(self, parents: Sequence[Node | None], specs: Sequence[Spec], ctx: Context) -> None:
+        # What is left of a graph that was freed before this call is a constant to it, as in MXNet.
+        self.parents = [None if node is None or node[0].freed else node for node in parents]
+        self.specs = specs
+        self.ctx = ctx
+        self.order = next(_clock)
+        for node in self.parents:
+            if node is not None and node[0].live:
+                self.live = True
+                break
+
+    def tap(self, index: int, sink: Sink) -> None:
+        """Send the gradient of an output to `sink` as well as on to the inputs."""
+        self.sinks = {**(self.sinks or {}), index: sink}
+
+    def free(self) -> None:
+        """Let go of everything that a backward pass would need."""
+        self.parents, self.inputs, self.freed = [], (), True
+        self.residuals = self.python = self.after = self.sinks = None
+
+
+def leaf(spec: Spec, ctx: Context, sink: Sink) -> Node:
+    """Return a new leaf whose gradient goes to `sink`."""
+    entry = Entry((), (spec,), ctx)
+    entry.live, entry.sinks = True, {0: sink}
+    return entry, 0
+
+
+def call(
+    step: Step,
+    inputs: Sequence[Value],
+    parents: Sequence[Node | None],
+    ctx: Context,
+    numbers: Sequence[float] = (),
+    costly: bool = False,
+) -> tuple[list[Value], Entry]:
+    """Push a step and record it. A `costly` step keeps its residuals; any other is run again in backward."""
+    entry = Entry(parents, step.outputs, ctx)
+    entry.step, entry.numbers, entry.inputs = step, numbers, inputs
+    if costly and any(entry.parents):
+        entry.split = split_for(step, tuple([node is not None for node in entry.parents]))
+        outputs = engine.push_step(entry.split.forward, inputs, ctx, numbers)
+        entry.residuals = outputs.pop()
+        return outputs, entry
+    return engine.push_step(step, inputs, ctx, numbers), entry
+
+
+def opaque(
+    parents: Sequence[Node | None],
+    specs: Sequence[Spec],
+    ctx: Context,
+    python: Callable[[list[Traced]], Sequence[Traced | None]],
+) -> Entry:
+    """Record work that Python code has done, with the Python function that gives its gradients."""
+    entry = Entry(parents, specs, ctx)
+    entry.python = python
+    return entry

@@ -1,0 +1,138 @@
+"""A run of tape entries, differentiated in reverse as one kernel that is cached by its structure."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import jax.numpy as jnp
+
+from .. import engine
+from ..context import Context
+from ..engine import Kernel, Spec, Step, Value
+from .derivative import Split, replay
+from .entry import Entry, Node, Sink, Traced, call
+
+# What gradients are summed for.
+Target = Node | Sink
+# The gradients found so far. None stands for a gradient of ones.
+Pending = dict[Target, list[Traced | None]]
+# How to differentiate one entry, and the accumulators of its outputs and of its inputs (-1 for none).
+# Without a rule, the one "output" is added to the one "input".
+Pull = tuple[Step | Split | None, tuple[int, ...], tuple[int, ...]]
+
+
+class Segment:
+    """Entries on one context, added from last to first."""
+
+    def __init__(self, ctx: Context, record: bool) -> None:
+        self.ctx = ctx
+        self.record = record
+        self.slots: dict[Target, int] = {}
+        self.finished: list[Target] = []
+        self.pulls: list[Pull] = []
+        self.inputs: list[Value] = []
+        self.parents: list[Node | None] = []
+        self.numbers: list[float] = []
+
+    def slot(self, target: Target) -> int:
+        """Return the number of the accumulator that sums the gradient of `target`."""
+        return self.slots.setdefault(target, len(self.slots))
+
+    def forward_to(self, node: Node, sink: Sink) -> None:
+        """Add the gradient of a node, which must be complete, to a sink."""
+        self.pulls.append((None, (self.slot(node),), (self.slot(sink),)))
+
+    def pull(self, entry: Entry, targets: Sequence[Target | None]) -> None:
+        """Pass the gradients of an entry's outputs on to `targets`, one for each input."""
+        slots = self.slots
+        nodes = [(entry, index) for index in range(len(entry.specs))]
+        heads = tuple([slots.setdefault(node, len(slots)) for node in nodes])
+        tails = tuple([-1 if target is None else slots.setdefault(target, len(slots)) for target in targets])
+        self.finished += nodes
+        # Residuals hide how they depend on the inputs, which a gradient of the gradient needs to know.
+        if entry.split is None or entry.residuals is None or self.record:
+            self.pulls.append((entry.step, heads, tails))
+            self.inputs += entry.inputs
+            self.parents += entry.parents
+            self.numbers += entry.numbers
+        else:
+            self.pulls.append((entry.split, heads, tails))
+            self.inputs += [entry.inputs[at] for at in entry.split.kept]
+            self.inputs.append(entry.residuals)
+
+    def run(self, pending: Pending) -> None:
+        """Push the kernel. It takes its targets' gradients so far from `pending`, and puts back those unfinished."""
+        slots, seeds = self.slots, []
+        for target in [target for target in pending if target in slots]:
+            for traced in pending.pop(target):
+                seeds.append((slots[target], _spec_of(target) if traced is None else None))
+                if traced is not None:
+                    self.inputs.append(traced[0])
+                    self.parents.append(traced[1])
+        for target in self.finished:
+            del slots[target]
+        results = tuple([(slot, _spec_of(target)) for target, slot in slots.items()])
+        kernel = _kernel(tuple(self.pulls), tuple(seeds), results, len(self.inputs))
+        step = engine.specialize(kernel, self.inputs, self.ctx, len(self.numbers))
+        if self.record:
+            values, entry = call(step, self.inputs, self.parents, self.ctx, self.numbers)
+            pending.update({target: [(values[at], (entry, at))] for at, target in enumerate(slots)})
+        else:
+            values = engine.push_step(step, self.inputs, self.ctx, self.numbers)
+            pending.update({target: [(value, None)] for target, value in zip(slots, values)})
+        engine.mark_backward(self.ctx)
+
+
+def _spec_of(target: Target) -> Spec:
+    return target.array._spec if isinstance(target, Sink) else target[0].specs[target[1]]
+
+
+@functools.lru_cache(maxsize=256)
+def _kernel(
+    pulls: tuple[Pull, ...],
+    seeds: tuple[tuple[int, Spec | None], ...],
+    results: tuple[tuple[int, Spec], ...],
+    arity: int,
+) -> Kernel:
+    """Make the kernel. Its inputs are those of each pull, then one for each seed that is not ones of a given spec."""
+    given = [slot for slot, ones in seeds if ones is None]
+    first_seed = arity - len(given)
+
+    def backward(numbers: Any, *arrays: Any) -> list[Any]:
+        sums: dict[int, Any] = {}
+
+        def add(slot: int, gradient: Any) -> None:
+            sums[slot] = sums[slot] + gradient if slot in sums else gradient
+
+        rest = iter(arrays[first_seed:])
+        for slot, ones in seeds:
+            add(slot, next(rest) if ones is None else jnp.ones_like(ones.struct))
+        start = number = 0
+        for rule, heads, tails in pulls:
+            gradients = [sums.get(slot) for slot in heads]
+            if isinstance(rule, Split):
+                own = arrays[start : (start := start + len(rule.kept) + 1)]
+                found = rule.backward(own, gradients) if any(slot in sums for slot in heads) else {}
+            elif rule is not None:
+                own = arrays[start : (start := start + len(rule.inputs))]
+                own_numbers = numbers[number : (number := number + rule.count)]
+                found = replay(rule, own_numbers, own, gradients, tuple(slot >= 0 for slot in tails))
+            else:
+                found = {} if gradients[0] is None else {0: gradients[0]}
+            for at, gradient in found.items():
+                if tails[at] >= 0:
+                    add(tails[at], gradient)
+        return [
+            sums[slot].astype(spec.dtype) if slot in sums else jnp.zeros_like(spec.struct) for slot, spec in results
+        ]
+
+    kernels = [(rule.step if isinstance(rule, Split) else rule).kernel for rule, _, _ in pulls if rule is not None]
+    position = {slot: at for at, (slot, _) in enumerate(results)}
+    donated = {position[slot]: at for at, slot in reversed(list(enumerate(given, first_seed))) if slot in position}
+    return Kernel(
+        backward,
+        "backward",
+        heavy=any(kernel.heavy for kernel in kernels),
+        donates=tuple((source, target) for target, source in donated.items()),
+        operations=max(1, sum(kernel.operations for kernel in kernels)),
+    )
