@@ -94,10 +94,11 @@ def split(data: Array, *, num_outputs: int, axis: int = 1, squeeze_axis: bool = 
 def split_v2(
     data: Array, *, indices: Shape, axis: int = 1, squeeze_axis: bool = False, sections: int = 0
 ) -> list[Array]:
-    """Cut `axis` into `sections` equal parts, or if that is 0 into parts that start at `indices`."""
-    if sections:
-        return split(data, num_outputs=sections, axis=axis, squeeze_axis=squeeze_axis)
+    """Cut `axis` into `sections` parts, as equal as can be, or if that is 0 into parts that start at `indices`."""
     axis = normalize_axis(axis, data.ndim)
+    if sections:
+        size, longer = divmod(data.shape[axis], sections)
+        indices = tuple(at * size + min(at, longer) for at in range(sections))
     bounds = [0, *indices, data.shape[axis]]
     if not indices or bounds != sorted(bounds):
         raise ValueError(f"indices must rise from 0 to at most {data.shape[axis]}, but they are {indices}")

@@ -17,10 +17,7 @@ from .registration import alias, common, countable, floating, np_operator
 Function = Callable[[Array, Array], Array]
 
 # Functions of one array that are the classic operators of the same name.
-CLASSIC = (
-    "arccos arccosh arcsin arcsinh arctan arctanh cbrt ceil cos cosh degrees exp expm1 fix floor log log10 log1p log2 "
-    "negative radians reciprocal rint sign sin sinh sqrt square tan tanh trunc abs"
-).split()
+CLASSIC = ["arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctanh", "cbrt", "ceil", "cos", "cosh", "degrees", "exp", "expm1", "fix", "floor", "log", "log10", "log1p", "log2", "negative", "radians", "reciprocal", "rint", "sign", "sin", "sinh", "sqrt", "square", "tan", "tanh", "trunc", "abs"]
 for _name in CLASSIC:
     alias(f"_npi_{_name}", _name)
 for _name, _target in {"_npi_absolute": "abs", "_np_copy": "_copy", "_npx_relu": "relu"}.items():
