@@ -4,9 +4,10 @@ import importlib
 import sys
 from typing import Any
 
-from . import autograd, name, namespaces, ndarray, random
+from . import autograd, name, namespaces, ndarray, random, symbol
 from . import ndarray as nd
 from . import random as rnd
+from . import symbol as sym
 from .attribute import AttrScope
 from .base import VERSION, MXNetError
 from .context import Context, cpu, cpu_pinned, current_context, gpu, num_gpus
@@ -23,7 +24,6 @@ _SHORT = {
     "mon": "monitor",
     "np": "numpy",
     "npx": "numpy_extension",
-    "sym": "symbol",
     "viz": "visualization",
 }
 

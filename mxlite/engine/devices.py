@@ -9,6 +9,7 @@ from typing import Any
 
 import jax
 
+from .. import cluster
 from ..base import MXNetError
 from ..context import Context, accelerators
 from ..target import targeting
@@ -41,6 +42,7 @@ def device_for(ctx: Context) -> Device:
 
 
 def _cpu(ctx: Context) -> Any:
+    cluster.join_early()
     devices = jax.local_devices(backend="cpu")
     return devices[ctx.device_id % len(devices)]
 

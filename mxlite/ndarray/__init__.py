@@ -24,7 +24,19 @@ from .arithmetic import (
     subtract,
     true_divide,
 )
-from .creation import arange, array, empty, eye, from_dlpack, from_numpy, full, linspace, ones, to_dlpack_for_read, zeros
+from .creation import (
+    arange,
+    array,
+    empty,
+    eye,
+    from_dlpack,
+    from_numpy,
+    full,
+    linspace,
+    ones,
+    to_dlpack_for_read,
+    zeros,
+)
 from .dispatch import function_for as _function_for
 from .manipulation import concatenate, histogram, moveaxis, onehot_encode, split_v2
 from .ndarray import NDArray, waitall, wrap

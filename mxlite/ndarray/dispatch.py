@@ -60,7 +60,7 @@ def run(
     elif not (inputs and inputs[0].sparse_rule and (results := inputs[0].sparse_rule(prepared, inputs, numbers))):
         results = _run_kernel(prepared, inputs, numbers, ctx)
     if targets is not None:
-        _leave_trace([target for target in targets if target._view is not None])
+        leave_trace([target for target in targets if target._view is not None])
         write(targets, results, prepared.operation.op.name)
         results = targets
     if state.tracer is not None:
@@ -126,7 +126,7 @@ def call_python(
 
 def record_python(
     inputs: Sequence[Cell], parents: Sequence[Node | None], outputs: Sequence[Cell], backward: Callable[..., Any]
-) -> None:
+) -> Entry:
     """Put `outputs` on the tape. `backward` takes the list of their gradients, and gives one or None for each input."""
     places = [(array.result_class, array._ctx) for array in outputs]
     specs = [array._spec for array in inputs]
@@ -145,6 +145,7 @@ def record_python(
     entry = tape.opaque(parents, [array._spec for array in outputs], outputs[0]._ctx, python)
     for index, array in enumerate(outputs):
         array._node = entry, index
+    return entry
 
 
 def check_writable(target: Cell) -> None:
@@ -172,7 +173,7 @@ def write(targets: Sequence[Any], results: Sequence[Cell], doer: str) -> None:
             target._node = result._node
 
 
-def _leave_trace(arrays: Sequence[Cell]) -> None:
+def leave_trace(arrays: Sequence[Cell]) -> None:
     """Tell a tracer of work that no graph can express."""
     if state.tracer is not None and arrays:
         state.tracer.on_read(arrays[0])
@@ -180,7 +181,7 @@ def _leave_trace(arrays: Sequence[Cell]) -> None:
 
 def apply(kernel: Kernel, inputs: Sequence[Cell], numbers: Sequence[float] = (), ctx: Context | None = None) -> Any:
     """Push a kernel, recording it under `record()`, and return the list of its outputs."""
-    _leave_trace(inputs)
+    leave_trace(inputs)
     ctx = ctx or (inputs[0]._ctx if inputs else current_context())
     make = (inputs[0] if inputs else Cell).result_class._holding
     values = [array.value for array in inputs]
@@ -193,7 +194,7 @@ def apply(kernel: Kernel, inputs: Sequence[Cell], numbers: Sequence[float] = (),
 
 def overwrite(kernel: Kernel, inputs: Sequence[Cell], targets: Sequence[Cell], numbers: Sequence[float] = ()) -> None:
     """Push a kernel off the tape, on the first target's context, and write its outputs into `targets`."""
-    _leave_trace(targets)
+    leave_trace(targets)
     outputs = engine.push(kernel, [array.value for array in inputs], targets[0]._ctx, numbers)
     if [value.spec for value in outputs] != [target._spec for target in targets]:
         found, wanted = [value.spec for value in outputs], [target._spec for target in targets]

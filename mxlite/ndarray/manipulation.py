@@ -34,7 +34,9 @@ def split_v2(ary: NDArray, indices_or_sections: Any, axis: int = 0, squeeze_axis
     """Split along an axis into a number of equal parts, or before each of a tuple of positions."""
     attrs = split_attributes(indices_or_sections, axis, squeeze_axis)
     if attrs.get("sections") and -ary.ndim <= axis < ary.ndim and ary.shape[axis] % attrs["sections"]:
-        raise ValueError(f"split_v2: axis {axis} of the shape {ary.shape} does not make {attrs['sections']} equal parts.")
+        raise ValueError(
+            f"split_v2: axis {axis} of the shape {ary.shape} does not make {attrs['sections']} equal parts."
+        )
     return invoke("_split_v2", (ary,), attrs)
 
 

@@ -26,6 +26,11 @@ class Operation:
         self.mutated = tuple(self.input_names.index(name) for name in op.mutates if name in self.input_names)
         self.momentum = op.momentum(self.attrs) if op.momentum else None
 
+    @property
+    def is_loss(self) -> bool:
+        """Whether backward can start here without a head gradient."""
+        return self.op.is_loss(self.attrs)
+
     def replace(self, **changes: Any) -> "Operation":
         """Return the operation with some parsed attributes changed."""
         return _intern(self.op, {**vars(self.attrs), **changes})

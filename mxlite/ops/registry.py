@@ -28,8 +28,16 @@ Names = tuple[str, ...]
 
 OPERATORS: dict[str, "Operator"] = {}
 
+MAX_ARRAYS = 100_000
+
 _PROVIDED = ("key", "is_train")
 _REQUIRED = inspect.Parameter.empty
+
+
+def _bounded(count: int) -> int:
+    if count > MAX_ARRAYS:
+        raise ValueError(f"an operator can have at most {MAX_ARRAYS} inputs or outputs, not {count}")
+    return count
 
 
 class Attribute(NamedTuple):
@@ -155,7 +163,7 @@ class Operator:
         if self.inputs:
             return tuple(self.inputs(attrs))
         if self.variadic:
-            return self.array_names + tuple(f"arg{i}" for i in range(attrs.num_args - len(self.array_names)))
+            return self.array_names + tuple(f"arg{i}" for i in range(_bounded(attrs.num_args) - len(self.array_names)))
         return self.array_names
 
     def output_names(self, attrs: Attrs) -> Names:
@@ -163,7 +171,7 @@ class Operator:
         outputs = self.outputs(attrs) if callable(self.outputs) else self.outputs
         if isinstance(outputs, int):
             numbered = outputs != 1 or callable(self.outputs)
-            return tuple(f"output{i}" for i in range(outputs)) if numbered else ("output",)
+            return tuple(f"output{i}" for i in range(_bounded(outputs))) if numbered else ("output",)
         return outputs
 
     def aux_names(self, attrs: Attrs) -> Names:

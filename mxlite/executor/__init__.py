@@ -1,0 +1,4 @@
+"""Running graphs on arrays: bound to them for good (Executor), or called with them (CachedOp)."""
+
+from .cached_op import CachedOp
+from .executor import Executor

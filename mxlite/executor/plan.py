@@ -1,0 +1,158 @@
+"""A graph as a list of engine calls, and running that list on values, on or off the tape."""
+
+import functools
+import itertools
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import engine, ops, tape
+from ..context import Context
+from ..engine import Kernel, Spec, Value
+from ..graph import Graph, Node, Output
+from ..graph.lowering import Part, Stretch, close_shapes, divide, open_nodes
+from ..ndarray import NDArray, dispatch, wrap
+from ..ndarray.prepared import averaging
+from ..tape import Entry
+
+
+@functools.lru_cache(maxsize=256)
+def _kernel(stretch: Stretch, is_train: bool, compute_dtype: np.dtype | None) -> Kernel:
+    def forward(numbers: Any, *arrays: Any) -> list[Any]:
+        key = engine.random.key_from(numbers) if len(numbers) else None
+        outputs, observed = stretch(arrays, key, is_train, compute_dtype)
+        return outputs + observed
+
+    heavy = any(item.operation.op.heavy or item.operation.op.weights for item in stretch.instructions)
+    return Kernel(forward, "forward", heavy, operations=len(stretch.instructions))
+
+
+def downstream(graph: Graph, sources: Iterable[Node], passes: Any = lambda operation: True) -> set[Node]:
+    """Return `sources` and the nodes that depend on them through operations for which `passes` holds."""
+    found = set(sources)
+    for node in graph.nodes:
+        if node.operation is not None and any(item.node in found for item in node.inputs) and passes(node.operation):
+            found.add(node)
+    return found
+
+
+class _Stage:
+    """A part of the graph, with the slots that it reads."""
+
+    def __init__(self, part: Part, slots: dict[Output, int]) -> None:
+        self.part = part
+        self.python = part.python
+        self.inputs = [slots[item] for item in part.inputs]
+        self.count = len(part.outputs)
+        self.is_random = any(node.operation.op.is_random for node in part.nodes if node.operation)
+        self.averages = [(node, slots.get(state), keep) for node, state, keep in part.averages]
+        self.memory: dict[Any, Any] = {}
+        slots.update({item: at for at, item in enumerate(part.outputs, len(slots))})
+
+
+class Plan:
+    """The stages of a graph. Slots hold the variables, and then the outputs of each stage.
+
+    The gradient of each head in `taps` can be attached whole, since its uses inside the graph come in later stages.
+    """
+
+    def __init__(self, graph: Graph, taps: Collection[int] = (), compute_dtype: np.dtype | None = None) -> None:
+        # Each head needs a place of its own on the tape, which a variable or a repeated output does not have.
+        heads: dict[Output, None] = {}
+        copy = ops.configure(ops.find("_copy"), {})
+        for head in graph.heads:
+            is_shared = head.node.operation is None or head in heads
+            heads[Output(Node(copy, head.name, {}, [head]), 0) if is_shared else head] = None
+        self.graph = Graph(heads)
+        self.compute_dtype = compute_dtype
+        slots = {Output(node, 0): at for at, node in enumerate(self.graph.variables)}
+        self.stages = [_Stage(part, slots) for part in divide(self.graph, {graph.heads[at].node for at in taps})]
+        self.heads = [slots[head] for head in heads]
+        self.has_python = any(stage.python for stage in self.stages)
+        self.is_open = bool(open_nodes(self.graph))
+        self.kernels = functools.lru_cache(maxsize=64)(self._kernels)
+        self.moved = functools.lru_cache(maxsize=16)(self._moved)
+
+    def _kernels(self, is_train: bool, specs: tuple[Spec, ...] | None) -> list[Any]:
+        closed = {} if specs is None else close_shapes(self.graph, [item.shape for item in specs])
+        return [
+            None if stage.python else _kernel(stage.part.stretch(closed), is_train, self.compute_dtype)
+            for stage in self.stages
+        ]
+
+    def _moved(self, stage: _Stage, varied: tuple[bool, ...] | None) -> tuple[Kernel, list[int], list[int]]:
+        """Return the kernel, slots and observations that move a stage's averages.
+
+        MXNet moves them in a layer's backward pass, which it skips where no `varied` variable comes before the layer.
+        """
+        variables = self.graph.variables
+        active = self.graph.nodes if varied is None else downstream(self.graph, itertools.compress(variables, varied))
+        chosen = [
+            (at, slot, keep)
+            for at, (node, slot, keep) in enumerate(stage.averages)
+            if node in active and slot is not None and slot < len(variables)
+        ]
+        kernel = averaging(tuple(keep for _, _, keep in chosen), heavy=True)
+        return kernel, [slot for _, slot, _ in chosen], [at for at, _, _ in chosen]
+
+    def draw(self) -> list[Sequence[int]]:
+        """Return the random numbers for one run."""
+        return [engine.random.draw() if stage.is_random else () for stage in self.stages]
+
+    def run(
+        self,
+        arrays: Sequence[NDArray],
+        parents: Sequence[tape.Node | None] | None,
+        ctx: Context,
+        is_train: bool,
+        draws: Sequence[Sequence[int]],
+    ) -> tuple[list[Value], list[Any], list[Entry | None]]:
+        """Run on the variables' arrays, recording if they have `parents`.
+
+        Return the heads' values, their places on the tape, and each stage's entry.
+        """
+        values = [array.value for array in arrays]
+        nodes = None if parents is None else list(parents)
+        kernels = self.kernels(is_train, tuple([value.spec for value in values]) if self.is_open else None)
+        entries: list[Entry | None] = []
+        for stage, kernel, numbers in zip(self.stages, kernels, draws):
+            inputs = [values[slot] for slot in stage.inputs]
+            sources = None if nodes is None else [nodes[slot] for slot in stage.inputs]
+            if stage.python:
+                outputs, entry = _run_python(stage, arrays, inputs, sources, ctx, is_train)
+            elif sources is None:
+                outputs, entry = engine.push(kernel, inputs, ctx, numbers), None
+            else:
+                step = engine.specialize(kernel, inputs, ctx, len(numbers))
+                outputs, entry = tape.call(step, inputs, sources, ctx, numbers, kernel.heavy)
+            if len(outputs) > stage.count:
+                varied = None if parents is None or ctx.device_type == "gpu" else tuple(map(bool, parents))
+                mover, slots, seen = self.moved(stage, varied)
+                if slots:
+                    observed = [outputs[stage.count + at] for at in seen]
+                    dispatch.observe(entry, mover, [arrays[slot] for slot in slots], observed, ctx)
+            values += outputs[: stage.count]
+            entries.append(entry)
+            if nodes is not None:
+                nodes += [entry and (entry, at) for at in range(stage.count)]
+        return [values[slot] for slot in self.heads], [nodes and nodes[slot] for slot in self.heads], entries
+
+
+def _run_python(
+    stage: _Stage,
+    arrays: Sequence[NDArray],
+    values: list[Value],
+    parents: Sequence[tape.Node | None] | None,
+    ctx: Context,
+    is_train: bool,
+) -> tuple[list[Value], Entry | None]:
+    assert stage.python is not None
+    # A variable is passed as a view of the bound array, so that backward sees a label that was written since.
+    inputs = [
+        arrays[slot]._viewed(value.spec.shape, cls=NDArray) if slot < len(arrays) else wrap(value, ctx)
+        for slot, value in zip(stage.inputs, values)
+    ]
+    outputs, backward = dispatch.call_python(stage.python, inputs, is_train, stage.memory)
+    entry = None if parents is None else dispatch.record_python(inputs, parents, outputs, backward)
+    return [array.value for array in outputs], entry
