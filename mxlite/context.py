@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import jax
 
+from . import cluster
 from .base import MXNetError, suggest
 
 
@@ -98,6 +99,7 @@ def gpu(device_id: int = 0) -> Context:
 
 def accelerators() -> list[Any]:
     """Return this process's JAX devices other than CPUs."""
+    cluster.join_early()
     return [device for device in jax.local_devices() if device.platform != "cpu"]
 
 

@@ -1,12 +1,13 @@
 """Saving an optimizer's states and progress, and resuming from them."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..base import MXNetError
+from ..base import MXNetError, PathLike
 from ..formats import pickles, states
+from ..formats.files import check_path, open_input
 from ..formats.states import Record
 from .base import Index, Optimizer
 from .records import Rebuilding, Unsavable, describe, known_classes
@@ -37,19 +38,28 @@ class Saved:
     counts: Any = None
     initial: Record | None = None
 
+    def renumber(self, indices: Mapping[str, Index]) -> None:
+        """Replace parameters' names with their indices. On several devices, MXNet's Module saves states by name."""
+        self.tables = [{indices.get(key, key): state for key, state in table.items()} for table in self.tables]
+        self.counts = self.counts and {indices.get(key, key): count for key, count in self.counts.items()}
+
+    def imposes(self, settings: bool) -> bool:
+        """Whether the file's optimizer, with all its settings, takes the place of the present one."""
+        return self.optimizer is not None and (settings or self.initial is None)
+
     def states_for(self, device: int, devices: int) -> States:
         """Return new arrays for one of the devices. Unless each has its own states, all start from the first's."""
         return self._checked(Rebuilding().value, self.tables[device if devices == len(self.tables) else 0])
 
-    def restore(self, optimizer: Optimizer, initial: Record, everything: bool) -> Optimizer:
+    def restore(self, optimizer: Optimizer, initial: Record, settings: bool) -> Optimizer:
         """Bring `optimizer`, which began as `initial`, to where the saved one was, and return it.
 
-        With `everything`, all settings are the file's, and if the class differs the result is a new optimizer.
+        With `settings`, all of them are the file's, and if the class differs the result is a new optimizer.
         """
         if self.optimizer is None:
             return optimizer
         plan = Rebuilding()
-        if everything or self.initial is None:
+        if self.imposes(settings):
             restored = self._checked(plan.value, self.optimizer, optimizer)
             if not isinstance(restored, Optimizer):
                 raise MXNetError(f"{self.source} is damaged: it holds a {self.optimizer.name} as its optimizer.")
@@ -113,6 +123,12 @@ def read(data: bytes, source: str) -> Saved:
                 } if all(isinstance(count, (int, float)) and count >= 0 for count in counts.values()):
                     return Saved(source, tables, optimizer, counts, initial)
     raise MXNetError(f"{source} does not hold optimizer states: expected a state for each parameter.")
+
+
+def read_file(path: PathLike) -> Saved:
+    """Like `read`, for a file."""
+    with open_input(path) as stream:
+        return read(stream.read(), check_path(path))
 
 
 def _from_mxnet(tree: Any) -> Any:

@@ -1,11 +1,12 @@
 """The Updater, which keeps each parameter's state and applies an optimizer."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ..base import MXNetError
+from ..base import MXNetError, PathLike
 from ..context import Context
 from ..engine.interrupts import Uninterrupted
+from ..formats.atomic import atomic_write
 from ..ndarray import NDArray
 from . import saving
 from .base import Index, Optimizer
@@ -123,20 +124,30 @@ def restore(
     updaters: Sequence[Updater],
     saved: saving.Saved,
     settings: bool = False,
-    weights: dict[Index, NDArray] | None = None,
+    weights: Mapping[Any, NDArray] | None = None,
 ) -> None:
-    """Load saved states into the updaters of one optimizer, wholly or not at all. `weights` are to check them by."""
+    """Load saved states into the updaters of one optimizer, wholly or not at all.
+
+    `weights`, by index, are what the states must fit.
+    """
     first = updaters[0]
     tables = [saved.states_for(device, len(updaters)) for device in range(len(updaters))]
-    if saved.optimizer is None or not (settings or saved.initial is None):
-        for index in tables[0].keys() & (weights or {}).keys():
-            _check_fit(first.optimizer, index, weights[index], tables[0][index], saved.source)  # type: ignore[index]
+    if weights and not saved.imposes(settings):
+        for index in [index for index in tables[0] if index in weights]:
+            _check_fit(first.optimizer, index, weights[index], tables[0][index], saved.source)
     with Uninterrupted():
         optimizer = saved.restore(first.optimizer, first._initial, settings)
         for updater, table in zip(updaters, tables):
             updater.optimizer, updater.states, updater._source = optimizer, table, saved.source
             updater.states_synced = dict.fromkeys(table, False)
             updater.aggregate_updates = bool(optimizer.aggregate_num)
+
+
+def save_states(path: PathLike, updaters: Sequence[Updater], settings: bool = False) -> None:
+    """Write a `snapshot`, atomically."""
+    data = snapshot(updaters, settings)
+    with atomic_write(path) as stream:
+        stream.write(data)
 
 
 def _shapes(state: Any) -> Any:

@@ -1,0 +1,4 @@
+"""Key-value stores, which sum arrays over devices and workers. Also available as `mx.kv`."""
+
+from .base import KVStoreBase
+from .kvstore import KVStore, create

@@ -1,0 +1,150 @@
+"""The optimizer step over devices and workers, which Module and Trainer share.
+
+`weights` and `grads` hold one list for each parameter, with an array for each device.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .. import engine
+from ..base import MXNetError, PathLike
+from ..ndarray import NDArray
+from ..optimizer import Optimizer, Updater, saving
+from ..optimizer.base import Index
+from ..optimizer.updater import WholeStep, restore, save_states, snapshot
+from .base import KVStoreBase, registry
+from .collective import Groups, copy_out, sum_devices
+from .kvstore import KVStore, check_kind, create
+from .workers import Alone, Purpose
+
+
+def store_for(kvstore: Any, num_devices: int) -> Any:
+    """Return the store for a name, a store or None. One device in one process needs none."""
+    if isinstance(kvstore, str):
+        needed = num_devices > 1 or kvstore.lower() in registry.classes or check_kind(kvstore).startswith("dist")
+        return create(kvstore) if needed else None
+    if not isinstance(kvstore, (KVStoreBase, type(None))):
+        raise TypeError(f"kvstore must be a name such as 'local', a KVStore or None, not {kvstore!r}.")
+    return kvstore
+
+
+class Synchronizer:
+    """Sums gradients, applies an optimizer, and keeps the copies of each parameter equal.
+
+    `kvstore` is a name, a store or None. With None nothing is summed, and the devices' copies drift apart.
+    """
+
+    def __init__(self, kvstore: Any, num_devices: int, compression_params: Mapping[str, Any] | None = None) -> None:
+        self.kvstore = kvstore = store_for(kvstore, num_devices)
+        if kvstore is not None and compression_params:
+            self.kvstore.set_gradient_compression(compression_params)
+        self.rank: int = 0 if kvstore is None else kvstore.rank
+        self.num_workers: int = 1 if kvstore is None else kvstore.num_workers
+        self.updaters: list[Updater] = []
+        self._num_devices = num_devices
+        self._workers = kvstore._workers if isinstance(kvstore, KVStore) else Alone()
+        self._is_foreign = kvstore is not None and not isinstance(kvstore, KVStore)
+        self._weights: dict[Any, NDArray] = {}
+
+    def set_optimizer(self, optimizer: Optimizer) -> None:
+        """Use this optimizer from now on, with no states yet. Its indices are the parameters' positions."""
+        self.updaters = [Updater(optimizer) for _ in range(self._num_devices)]
+
+    @property
+    def updater(self) -> Updater:
+        """The first device's updater: the only one at work when gradients are summed."""
+        if not self.updaters:
+            raise MXNetError("There is no optimizer yet: call set_optimizer first.")
+        return self.updaters[0]
+
+    @property
+    def optimizer(self) -> Optimizer:
+        """The optimizer. Loading states with their hyper-parameters replaces it if the saved one's class differs."""
+        return self.updater.optimizer
+
+    def broadcast(self, names: Sequence[Any], weights: Groups) -> None:
+        """Give every device and worker the first copy that rank 0 has of each parameter."""
+        firsts = [group[0] for group in weights]
+        self._weights.update(zip(names, firsts))
+        if self._is_foreign:
+            for name, group in zip(names, weights):
+                self.kvstore.broadcast(name, group[0], out=list(group))
+        elif self.kvstore is not None:
+            copy_out(self._workers.broadcast(firsts), weights)
+            # For programs that push and pull these names themselves.
+            self.kvstore._values.update((name, array.copy()) for name, array in zip(names, firsts))
+
+    def _totals(self, grads: Groups) -> list[NDArray]:
+        if not self._is_foreign:
+            return self._workers.sum(sum_devices(grads))
+        totals = [group[0].copy() for group in grads]
+        for key, (group, total) in enumerate(zip(grads, totals)):
+            self.kvstore.pushpull(key, [array.copy() for array in group], out=total)
+        return totals
+
+    def step(self, indices: Sequence[Index], grads: Groups, weights: Groups) -> None:
+        """Update every copy of each parameter by the sum of its gradients, which themselves stay as they are."""
+        if self.kvstore is None:
+            self.update(indices, grads, weights)
+            return
+        totals, firsts = self._totals(grads), [group[0] for group in weights]
+        with WholeStep():
+            self.updater(list(indices), totals, firsts)
+            del totals
+            copy_out(firsts, weights)
+        for idle in self.updaters[1:]:
+            idle.states.clear()  # left by a load, and out of date from here on
+        engine.flush()
+
+    def allreduce(self, grads: Groups) -> None:
+        """Replace every device's gradient with the sum over devices and workers."""
+        if self.kvstore is not None:
+            copy_out(self._totals(grads), grads)
+
+    def update(self, indices: Sequence[Index], grads: Groups, weights: Groups) -> None:
+        """Update each device's copy by its own gradient."""
+        if self._num_devices == 1:
+            self.updater(list(indices), [group[0] for group in grads], [group[0] for group in weights])
+        else:
+            with WholeStep():
+                for updater, own_grads, own_weights in zip(self.updaters, zip(*grads), zip(*weights)):
+                    updater(list(indices), own_grads, own_weights)
+        engine.flush()
+
+    def average(self, arrays: Groups) -> None:
+        """Replace each device's array with its mean over the workers."""
+        if self._workers.size > 1:
+            flat = [array for group in arrays for array in group]
+            copy_out([total / self._workers.size for total in self._workers.sum(flat)], [[array] for array in flat])
+
+    def barrier(self) -> None:
+        """Wait until every worker has come here."""
+        self._workers.meet(Purpose.BARRIER)
+
+    def end_epoch(self) -> None:
+        """Wait until every worker has finished the epoch. If one has batches left, all of them raise."""
+        self._workers.meet(Purpose.EPOCH)
+
+    def get_states(self) -> bytes:
+        """Return the bytes that `save_states` writes."""
+        return snapshot(self.updaters or [self.updater])
+
+    def set_states(self, data: bytes, source: str = "the given bytes", hyper_parameters: bool = False) -> None:
+        """Like `load_states`, for a file's bytes. `source` names them in errors."""
+        self._restore(saving.read(data, source), hyper_parameters)
+
+    def save_states(self, fname: PathLike) -> None:
+        """Save the optimizer's states, counts, schedule and settings, atomically."""
+        save_states(fname, self.updaters or [self.updater])
+
+    def load_states(self, fname: PathLike, hyper_parameters: bool = False) -> None:
+        """Resume from a file of ours or MXNet's. Settings that differ in this run stay, unless `hyper_parameters`."""
+        self._restore(saving.read_file(fname), hyper_parameters)
+
+    def _restore(self, saved: saving.Saved, hyper_parameters: bool) -> None:
+        optimizer = self.optimizer
+        indices = {name: index for index, name in optimizer.idx2name.items()}
+        indices |= {parameter.name: index for index, parameter in optimizer.param_dict.items()}
+        saved.renumber(indices)
+        weights = {indices[name]: array for name, array in self._weights.items() if name in indices}
+        restore(self.updaters, saved, hyper_parameters, weights)

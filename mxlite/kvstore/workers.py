@@ -1,0 +1,170 @@
+"""Exchanges between the workers of a distributed run.
+
+Collectives that do not match would hang or crash, so before each one the workers compare what they are about to do.
+"""
+
+import contextlib
+import enum
+import functools
+import zlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from .. import cluster, engine
+from ..base import MXNetError
+from ..engine import Spec
+from ..ndarray import NDArray
+from .collective import all_reduce, sum_packed
+
+
+class Purpose(enum.IntEnum):
+    """Why a worker has come to an exchange."""
+
+    SUM = 1
+    BROADCAST = 2
+    GATHER = 3
+    BARRIER = 4
+    EPOCH = 5
+    EXIT = 6
+
+
+_DOING = {
+    Purpose.SUM: "is summing gradients",
+    Purpose.BROADCAST: "is sharing initial values",
+    Purpose.GATHER: "is sharing its progress, as at the end of an epoch",
+    Purpose.BARRIER: "is at a barrier",
+    Purpose.EPOCH: "has finished an epoch",
+    Purpose.EXIT: "has finished its program",
+}
+
+
+class Alone:
+    """The only worker. `Workers` has the same methods."""
+
+    rank, size = 0, 1
+
+    def meet(self, purpose: Purpose) -> Any:
+        """Wait until every worker has come for this purpose."""
+
+    def sum(self, arrays: list[NDArray], purpose: Purpose = Purpose.SUM) -> list[NDArray]:
+        """Return each array's sum over the workers."""
+        return arrays
+
+    def broadcast(self, arrays: list[NDArray]) -> list[NDArray]:
+        """Return rank 0's arrays."""
+        return arrays
+
+    def gather(self, data: bytes) -> list[bytes]:
+        """Return every worker's bytes, by rank."""
+        return [data]
+
+
+class Workers(Alone):
+    """The processes that have joined through `mxlite.cluster`."""
+
+    def __init__(self) -> None:
+        self.rank, self.size = jax.process_index("cpu"), jax.process_count("cpu")
+        self._cpus = tuple(jax.local_devices(rank, "cpu")[0] for rank in range(self.size))
+        self._lost = ""
+        self.meet(Purpose.BARRIER)
+        cluster.farewells.append(self._farewell)
+
+    @contextlib.contextmanager
+    def _exchanging(self) -> Iterator[None]:
+        if not self._lost:
+            try:
+                with cluster.deadline("for the other workers at an exchange"):
+                    yield
+                return
+            except (jax.errors.JaxRuntimeError, ValueError) as error:
+                self._lost = str(error).splitlines()[0]
+        raise MXNetError(
+            f"Worker {self.rank} has lost contact with another worker, which has probably died: see its output. "
+            f"Start all workers again, from the last checkpoint. ({self._lost})"
+        ) from None
+
+    def _table(self, row: np.ndarray) -> np.ndarray:
+        """Return every worker's `row`, by rank."""
+        table = np.zeros((self.size, row.size), row.dtype)
+        table[self.rank] = row
+        (total,) = all_reduce([[jax.device_put(table.ravel(), self._cpus[self.rank])]], self._cpus)
+        return np.asarray(total).reshape(table.shape)
+
+    def meet(self, purpose: Purpose, signature: int = 0, own: int = 0) -> list[int]:
+        """Wait for every worker, check that their purposes and signatures agree, and return each one's `own`."""
+        with self._exchanging():
+            purposes, signatures, owns = self._table(np.array([purpose, signature, own], np.uint32)).T.tolist()
+        for rank in range(self.size):
+            if purposes[rank] != purpose:
+                raise MXNetError(
+                    f"The workers are out of step: worker {self.rank} {_DOING[purpose]}, but worker {rank} "
+                    f"{_DOING[purposes[rank]]}. Usually they have unequal numbers of batches: give each the same "
+                    "number, with mx.io.ResizeIter for example."
+                )
+            if signatures[rank] != signature:
+                raise MXNetError(
+                    f"Workers {self.rank} and {rank} are exchanging arrays of different shapes or dtypes. All must "
+                    "train the same parameters of the same model at each step."
+                )
+        return owns
+
+    def sum(self, arrays: list[NDArray], purpose: Purpose = Purpose.SUM) -> list[NDArray]:
+        if not arrays:
+            return []
+        home = arrays[0].context
+        device = engine.device_for(home).jax_device
+        signature = _signature(tuple(array._spec for array in arrays), device.platform)
+
+        def reduce(parts: list[list[jax.Array]]) -> list[jax.Array]:
+            members = _devices(device.platform, tuple(self.meet(purpose, signature, device.id)))
+            with self._exchanging():
+                return jax.block_until_ready(all_reduce(parts, members))
+
+        totals = sum_packed({home: [array.value for array in arrays]}, reduce)
+        return [array.result_class._holding(total, home) for array, total in zip(arrays, totals)]
+
+    def broadcast(self, arrays: list[NDArray]) -> list[NDArray]:
+        if self.rank:
+            zeros = [engine.from_host(np.zeros(array.shape, array.dtype)) for array in arrays]
+            arrays = [array.result_class._holding(zero, array.context) for array, zero in zip(arrays, zeros)]
+        return self.sum(arrays, Purpose.BROADCAST)
+
+    def gather(self, data: bytes) -> list[bytes]:
+        lengths = self.meet(Purpose.GATHER, own=len(data))
+        # Each size of buffer costs a compile.
+        padded = data.ljust(max(1024, 1 << max(lengths).bit_length()), b"\0")
+        with self._exchanging():
+            table = self._table(np.frombuffer(padded, np.uint32))
+        return [row.tobytes()[:length] for row, length in zip(table, lengths)]
+
+    def _farewell(self) -> None:
+        """Answer every further exchange with "finished", so that nobody waits for this worker."""
+        if self._lost:
+            cluster.abandon()
+        try:
+            while (self._table(np.array([Purpose.EXIT, 0, 0], np.uint32))[:, 0] != Purpose.EXIT).any():
+                pass
+        except (jax.errors.JaxRuntimeError, ValueError) as error:
+            # After half an hour Gloo stops waiting, and JAX's own shutdown takes over.
+            if "timed out" not in str(error).lower():
+                cluster.abandon(f"MXNetError: worker {self.rank} finished, but another worker failed: see its output.")
+
+
+@functools.lru_cache(maxsize=256)
+def _signature(specs: Sequence[Spec], platform: str) -> int:
+    return zlib.crc32(repr((specs, platform)).encode())
+
+
+@functools.lru_cache(maxsize=64)
+def _devices(platform: str, ids: tuple[int, ...]) -> tuple[Any, ...]:
+    by_id = {device.id: device for device in jax.devices(platform)}
+    return tuple(by_id[each] for each in ids)
+
+
+@functools.cache
+def everyone() -> Alone:
+    """Return the workers of this run, once all have come."""
+    return Workers() if cluster.join() else Alone()
