@@ -153,6 +153,7 @@ def _run_python(
         arrays[slot]._viewed(value.spec.shape, cls=NDArray) if slot < len(arrays) else wrap(value, ctx)
         for slot, value in zip(stage.inputs, values)
     ]
+    stage.memory["wanted"] = [True] * len(inputs) if parents is None else list(map(bool, parents))
     outputs, backward = dispatch.call_python(stage.python, inputs, is_train, stage.memory)
     entry = None if parents is None else dispatch.record_python(inputs, parents, outputs, backward)
     return [array.value for array in outputs], entry

@@ -63,7 +63,7 @@ def operation_for(
     """Return the operation of a node with these stored attributes and `count` inputs."""
     # A graph runs where it is bound, whatever `ctx` its creation operators name.
     given: dict[str, Any] = {key: value for key, value in attrs.items() if not is_note(key) and key != "ctx"}
-    if op.variadic:
+    if op.counts_inputs:
         given.setdefault("num_args", count)
     if subgraphs:
         given["subgraphs"] = tuple(subgraphs)

@@ -38,7 +38,7 @@ def invoke(
     """Run an operator on its inputs, given in order. Return an array, or a list if it has several outputs."""
     if isinstance(op, str):
         op = ops.find(op)
-    if op.variadic and "num_args" not in attrs:
+    if op.counts_inputs and "num_args" not in attrs:
         attrs = {**attrs, "num_args": len(inputs)}
     prepared, numbers = prepare(op, attrs)
     if len(inputs) != len(prepared.operation.input_names):
@@ -104,7 +104,9 @@ def observe(entry: Entry | None, kernel: Kernel, averages: list[Cell], observed:
 
 def _run_python(operation: Operation, inputs: Sequence[Cell]) -> list[Any]:
     recording = state.recording
-    outputs, backward = call_python(operation, list(inputs), state.training, {})
+    outputs, backward = call_python(
+        operation, list(inputs), state.training, {"wanted": [bool(x._node) for x in inputs]}
+    )
     if recording:
         record_python(inputs, [array._node for array in inputs], outputs, backward)
     return outputs

@@ -39,7 +39,7 @@ def divide(
         if not isinstance(value, kind):
             found = f"{type(value).__module__}.{type(value).__name__}"
             raise TypeError(f"{op.name}: the input {name!r} must be of type {kind.__name__}, not {found}.")
-    if op.variadic and attributes.get("num_args") is None:
+    if op.counts_inputs and attributes.get("num_args") is None:
         attributes["num_args"] = len(positional) + len(named)
     return positional, named, attributes
 

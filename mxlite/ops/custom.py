@@ -80,6 +80,12 @@ class CustomOperator(PythonOperator):
     # Running needs NDArrays, which lie above this layer: `mx.operator` sets this when it is imported.
     runner: Callable[..., Any]
 
+    counts_inputs = False
+
+    def spell(self, name: str, value: Any) -> str:
+        # Users parse what `str` gave under NumPy 1, where a tuple showed its NumPy scalars as plain numbers.
+        return to_string(value) if isinstance(value, (list, tuple)) else str(value)
+
     def accepts(self, name: str) -> bool:
         return True
 
@@ -91,7 +97,7 @@ class CustomOperator(PythonOperator):
                 "Import the module that calls mx.operator.register for it"
             )
         prop_class = PROPERTY_CLASSES[op_type]
-        settings = {name: to_string(value) for name, value in given.items() if not name.startswith("__")}
+        settings = {name: self.spell(name, value) for name, value in given.items() if not name.startswith("__")}
         del settings["op_type"]
         try:
             inspect.signature(prop_class).bind(**settings)

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 
 from ..base import MXNetError, Shape
 from .attributes import Attrs
-from .registry import Operator
+from .registry import Operator, PythonOperator
 
 _BAD_INPUT = (TypeError, ValueError, IndexError, ZeroDivisionError, NotImplementedError)
 
@@ -114,6 +114,10 @@ def _intern(op: Operator, values: Mapping[str, Any]) -> Operation:
 def configure(op: Operator, given: Mapping[str, Any], layer: str = "") -> Operation:
     """Parse attributes, given as Python values or strings, and return the operation."""
     try:
-        return _intern(op, op.parse(given))
+        values = op.parse(given)
+        if not isinstance(op, PythonOperator):
+            return _intern(op, values)
     except _BAD_INPUT as error:
         raise failure(op, layer, error) from None
+    # This runs the user's code, whose exceptions go through as they are.
+    return _intern(op, values)

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from ..base import MXNetError, Shape, suggest
-from .attributes import Attrs, Parser, allows_none, is_runtime, parser_for
+from .attributes import Attrs, Parser, allows_none, is_runtime, parser_for, to_string
 
 Body = TypeVar("Body", bound=Callable[..., Any])
 # Shapes as far as they are known: None for an unknown rank, and 0 for an unknown dimension.
@@ -109,6 +109,11 @@ class Operator:
         return any(item.kind is item.VAR_POSITIONAL for item in self._parameters.values())
 
     @functools.cached_property
+    def counts_inputs(self) -> bool:
+        """Whether a call fills in `num_args`."""
+        return self.variadic
+
+    @functools.cached_property
     def is_random(self) -> bool:
         return "key" in self._parameters
 
@@ -158,6 +163,12 @@ class Operator:
         except ValueError as error:
             raise ValueError(f"{name} must be {error.args[0]}, not {value!r}.{''.join(error.args[1:])}") from None
 
+    def spell(self, name: str, value: Any) -> str | None:
+        """Return an attribute as a graph stores it, or None if it only asks for the default."""
+        attribute = self.attributes.get(name)
+        keeps_none = attribute is not None and attribute.nullable and attribute.default is not None
+        return to_string(value) if value is not None or keeps_none else None
+
     def input_names(self, attrs: Attrs) -> Names:
         """Name the inputs that these attributes call for, auxiliary states included."""
         if self.inputs:
@@ -197,7 +208,8 @@ class PythonOperator(Operator):
     ) -> tuple[list[Any], Callable[[list[Any]], Sequence[Any]]]:
         """Return the outputs, and a function from their gradients to a gradient or None for each input.
 
-        `state` lasts as long as the binding of the node, and is new for each call through `mx.nd`.
+        `state` lasts as long as the binding of the node, and is new for each call through `mx.nd`. Its entry
+        "wanted" says for each input whether a gradient may be asked for.
         """
         raise NotImplementedError
 

@@ -12,7 +12,6 @@ from ..graph.nodes import HIDDEN, is_note, operation_for, stored_key
 from ..graph.serialization import suggest_initializers
 from ..name import NameManager
 from ..ops import Operator, calling
-from ..ops.attributes import to_string
 
 
 class Handle:
@@ -73,7 +72,7 @@ def compose(
     """
     hint = op if isinstance(op, str) else op.name
     op = ops.find(op) if isinstance(op, str) else op
-    attrs = {"num_args": len(inputs), **attrs} if op.variadic else attrs
+    attrs = {"num_args": len(inputs), **attrs} if op.counts_inputs else attrs
     return _apply(op, list(inputs), {}, attrs, NameManager.current.get(name, hint.lower()), attr)
 
 
@@ -83,9 +82,8 @@ def _apply(
     attrs = {key if is_note(key) or op.accepts(key) else f"__{key}__": value for key, value in notes(attr).items()}
     for key, value in given.items():
         is_argument = key not in HIDDEN or key in op.attributes
-        keeps_none = key in op.attributes and op.attributes[key].nullable and op.attributes[key].default is not None
-        if key != "subgraphs" and (value is not None or keeps_none):
-            attrs[key if is_argument else stored_key(key)] = to_string(value)
+        if key != "subgraphs" and (text := op.spell(key, value)) is not None:
+            attrs[key if is_argument else stored_key(key)] = text
     # MXNet counts the inputs in an attribute only where nothing else tells their number.
     if op.inputs and "num_args" not in op.attributes:
         attrs.pop("num_args", None)
