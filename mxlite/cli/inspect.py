@@ -1,0 +1,139 @@
+"""Describe a checkpoint: its inputs, outputs, layers, shapes, parameters and unsupported operators.
+
+It also reads a graph that mxlite cannot run. Give the inputs' shapes to see those of the layers.
+"""
+
+import argparse
+import glob
+import math
+import os
+import re
+from collections.abc import Mapping, Sequence
+
+from ..base import MXNetError, Shape, suggest
+from ..formats import arrays
+from ..formats.files import open_input
+from ..graph import Node, Output, infer
+from ..graph.inference import is_known
+from ..graph.serialization import MAX_BYTES
+from ..visualization.outline import parameters, printable, shape_text
+from ..visualization.summary import layers
+from ..visualization.survey import Survey, survey
+
+_SYMBOL = "-symbol.json"
+_EPOCH = re.compile(r"-(\d+)\.params$")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the command's arguments."""
+    parser.add_argument("prefix", metavar="PREFIX", help="the start of PREFIX-symbol.json, or a .json or .params file")
+    parser.add_argument("--epoch", type=int, help="which PREFIX-NNNN.params to read (default: the latest)")
+    parser.add_argument(
+        "--shape",
+        type=_named_shape,
+        action="append",
+        default=[],
+        metavar="NAME=1,3,224,224",
+        help="an input's shape; may be repeated. Without NAME=, the first input's",
+    )
+
+
+def _named_shape(text: str) -> tuple[str, Shape]:
+    name, _, sizes = text.rpartition("=")
+    if not re.fullmatch(r"[1-9]\d{0,9}([,x] ?[1-9]\d{0,9})*,?", sizes.strip("()")):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a shape: write it as data=1,3,224,224")
+    return name, tuple(map(int, re.findall(r"\d+", sizes)))
+
+
+def _files(given: str, epoch: int | None) -> tuple[str | None, str | None]:
+    """Return the graph's file and the parameters' file. One of them may be None."""
+    symbol: str | None
+    if os.path.isfile(given) and not given.endswith(".json"):
+        symbol = _EPOCH.sub(_SYMBOL, given)
+        return symbol if symbol != given and os.path.exists(symbol) else None, given
+    symbol = given if given.endswith(".json") else given + _SYMBOL
+    prefix = symbol.removesuffix(_SYMBOL)
+    if epoch is not None:
+        return symbol, f"{prefix}-{epoch:04d}.params"
+    matches = (_EPOCH.fullmatch(path, len(prefix)) for path in glob.glob(f"{glob.escape(prefix)}-*.params"))
+    return symbol, max(((int(match[1]), match.string) for match in matches if match), default=(0, None))[1]
+
+
+def main(args: argparse.Namespace) -> int:
+    """Print the description."""
+    symbol_file, params_file = _files(args.prefix, args.epoch)
+    stored, names = arrays.load(params_file) if params_file else ([], [])
+    if symbol_file is None:
+        _table(
+            [
+                ("Array", "Shape", "Type"),
+                *(
+                    (
+                        name,
+                        shape_text(array.shape),
+                        (array.data if isinstance(array, arrays.SparseRecord) else array).dtype,
+                    )
+                    for name, array in zip(names or range(len(stored)), stored)
+                ),
+            ]
+        )
+        print(f"\nValues: {sum(math.prod(array.shape) for array in stored):,}")
+        return 0
+    with open_input(symbol_file) as stream:
+        found = survey(stream.read(min(os.path.getsize(symbol_file), MAX_BYTES) + 1), symbol_file)
+    _say("Graph", [symbol_file])
+    _say("Parameters from", [params_file or "no file"])
+    saved = {re.sub("^(arg|aux):", "", name): array.shape for name, array in zip(names, stored)}
+    _describe(found, saved, args.shape)
+    return 0
+
+
+def _describe(found: Survey, saved: Mapping[str, Shape], given: Sequence[tuple[str, Shape]]) -> None:
+    graph = found.graph
+    arguments = [node for node in graph.arguments if node not in found.stand_ins]
+    learned = {*parameters(graph).intersection(arguments), *(node for node in arguments if node.name in saved)}
+    inputs = [node for node in arguments if node not in learned]
+    choices = [node.name for node in inputs]
+    known = {name or "".join(choices[:1]): shape for name, shape in given}
+    for name in known.keys() - set(choices):
+        raise MXNetError(f"The graph has no input {name!r}: its inputs are {choices}.{suggest(name, choices)}")
+    shapes = infer(graph, {**saved, **known}).shapes
+
+    def described(output: Output) -> str:
+        return f"{output.name} {shape_text(shapes.get(output))}".rstrip()
+
+    def sizes(nodes: Sequence[Node] | set[Node]) -> str:
+        found_shapes = [shapes.get(Output(node, 0)) for node in nodes]
+        unknown = sum(not is_known(shape) for shape in found_shapes)
+        total = f"{sum(math.prod(shape or (0,)) for shape in found_shapes):,} in {len(nodes) - unknown} arrays"
+        return f"{total}, and {unknown} arrays of unknown shape (see --shape)" if unknown else total
+
+    _say("Inputs", [described(Output(node, 0)) for node in inputs])
+    _say("Outputs", list(map(described, graph.heads)))
+    rows: list[Sequence[object]] = [("Layer", "Operator", "Output shape", "Parameters", "Inputs")]
+    for node, count, previous in layers(graph, shapes, learned, graph.aux):
+        operator = node.operation.op.name if node.operation else found.stand_ins.get(node, "input")
+        output_shapes = dict.fromkeys(shape_text(shapes.get(output)) or "?" for output in node.outputs)
+        rows.append((node.name, operator, ", ".join(output_shapes), f"{count:,}" if count else "", ", ".join(previous)))
+    print()
+    _table(rows)
+    print()
+    _say("Parameters", [sizes(learned)])
+    _say("Auxiliary states", [sizes(graph.aux)])
+    absent = sorted({node.name for node in (*learned, *graph.aux)} - saved.keys())
+    if saved and absent:
+        _say("Missing from the file", absent)
+    if found.custom:
+        _say("Custom operators that the program must register", found.custom)
+    _say("Unsupported operators", found.lacking)
+
+
+def _say(title: str, items: Sequence[str]) -> None:
+    print(printable(f"{title}: {', '.join(items) or 'none'}"))
+
+
+def _table(rows: Sequence[Sequence[object]]) -> None:
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells)]
+    for row in cells:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
