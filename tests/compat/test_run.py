@@ -24,14 +24,16 @@ def work(array):
 
 if __name__ == "__main__":
     import mxlite
-    assert mx is mxlite and sys.modules["mxnet.metric"] is mxlite.metric and mxlite.metric.__spec__.name == "mxlite.metric"
+    assert mx is mxlite and sys.modules["mxnet.metric"] is mxlite.metric
+    assert mxlite.metric.__spec__.name == "mxlite.metric"
     assert pickle.loads(b"cmxnet.ndarray.ndarray\\nNDArray\\n.") is mxlite.nd.NDArray
     try:
         import mxnet.onnx
     except ImportError as error:
         print("migrating.md" in str(error))
     print(mx.__version__, sys.argv[1:], flush=True)
-    child = subprocess.Popen([sys.executable, "-c", "import mxnet.io; print(mxnet.io.__name__)"], stdout=subprocess.PIPE, text=True)
+    command = [sys.executable, "-c", "import mxnet.io; print(mxnet.io.__name__)"]
+    child = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         name, product = pool.apply(work, [mx.nd.array([21])])
     print(name, int(product), child.communicate()[0])
