@@ -111,10 +111,11 @@ def guard(module: Any) -> None:
     if not is_ours(module) or isinstance(own := vars(module).get("__getattr__"), _Fallback):
         return
     vars(module)["__getattr__"] = _Fallback(module, own)
-    if "__path__" in vars(module) and type(module) is ModuleType:
+    if "__path__" in vars(module):
         module.__class__ = _Package
-    for item in list(vars(module).values()):
-        guard(item)
+        below = f"{module.__name__}."
+        for name in [name for name in list(sys.modules) if name.startswith(below)]:
+            guard(sys.modules.get(name))
 
 
 class Alias(Loader):

@@ -35,7 +35,7 @@ def select(arrays: Mapping[str, Any], names: Names, what: str) -> list[Any]:
 
 
 def unusual(**options: tuple[Any, Any]) -> dict[str, Any]:
-    """Return the options, given as (value, default), that differ: `get_config` needs them, though MXNet's omits them."""
+    """Return the options, given as (value, default), that differ: MXNet's `get_config` leaves them out."""
     return {name: value for name, (value, default) in options.items() if value != default}
 
 
