@@ -1,5 +1,6 @@
 """Random arrays. Parameters are numbers, or arrays with one distribution for each element."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,8 @@ from .. import engine
 from ..context import as_context
 from ..ops import configure, failure, find
 from ..ops.random import check_parameters, sample_dtype
-from . import NDArray, _internal, dispatch, wrap
+from . import _internal, dispatch
+from .ndarray import NDArray, wrap
 from .samplers import Samplers, Size
 
 
@@ -26,21 +28,29 @@ def _normal(generator: np.random.Generator, shape: tuple[int, ...], dtype: np.dt
     return values
 
 
-def _randint(generator: np.random.Generator, shape: tuple[int, ...], dtype: np.dtype, low: int, high: int) -> Any:
-    return generator.integers(low, high, shape, dtype)
-
-
-_ON_HOST: dict[str, Any] = {"uniform": _uniform, "normal": _normal, "randint": _randint}
+# From (generator, shape, dtype, parameters) to samples, which are then converted to the dtype.
+_ON_HOST: dict[str, Callable[..., np.ndarray]] = {
+    "uniform": _uniform,
+    "normal": _normal,
+    "randint": lambda generator, shape, dtype, low, high: generator.integers(low, high, shape, dtype),
+    "exponential": lambda generator, shape, dtype, lam: generator.exponential(1 / lam, shape),
+    "gamma": lambda generator, shape, dtype, alpha, beta: generator.gamma(alpha, beta, shape),
+    "poisson": lambda generator, shape, dtype, lam: generator.poisson(lam, shape),
+    "negative_binomial": lambda generator, shape, dtype, k, p: generator.negative_binomial(k, p, shape),
+    "generalized_negative_binomial": lambda generator, shape, dtype, mu, alpha: generator.poisson(
+        generator.gamma(1 / alpha, alpha * mu, shape) if alpha else mu, shape
+    ),
+}
 
 
 class _ArraySamplers(Samplers[NDArray]):
     def from_numbers(self, distribution: str, parameters: dict[str, Any], options: dict[str, Any]) -> NDArray:
-        """Draw the distributions of initializers on the host, so that initializing a network compiles nothing."""
+        """Draw on the host, so that nothing is compiled: initializing a network would take a program for each shape."""
         out = options["out"]
         if isinstance(out, NDArray):
             defaults = {"shape": out.shape, "dtype": out.dtype, "ctx": out.context}
             options |= {name: value for name, value in defaults.items() if options[name] is None}
-        if distribution not in _ON_HOST or dispatch.state.tracer is not None:
+        if dispatch.state.tracer is not None:
             return super().from_numbers(distribution, parameters, options)
         op = find(f"_random_{distribution}")
         given = {name: value for name, value in options.items() if name not in ("out", "ctx", "name")}

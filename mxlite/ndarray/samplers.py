@@ -1,5 +1,6 @@
 """The sampling functions of `mx.nd.random` and `mx.sym.random`, written once for both."""
 
+import math
 from typing import Any, Generic, TypeVar
 
 from ..base import numeric_types
@@ -153,6 +154,17 @@ class Samplers(Generic[T]):
     ) -> T:
         """Draw integers evenly from [low, high), as int32 by default."""
         return self._draw("randint", {"low": low, "high": high}, shape, dtype, ctx, out, kwargs)
+
+    def rand_zipfian(self, true_classes: Any, num_sampled: int, range_max: int, ctx: Context | None = None) -> Any:
+        """Draw classes below `range_max`, with replacement, class c in proportion to `log((c + 2) / (c + 1))`.
+
+        Return them, then how often each true class and each drawn class is expected among the draws.
+        """
+        span = math.log(range_max + 1)
+        levels: Any = self.uniform(0, span, (num_sampled,), "float64", ctx)
+        drawn = levels.expm1().astype("int64") % range_max
+        expected = ((1 / (item.astype("float64") + 1)).log1p() * (num_sampled / span) for item in (true_classes, drawn))
+        return drawn, *expected
 
     def shuffle(self, data: T, **kwargs: Any) -> T:
         """Return the rows (the first axis) in a random order."""

@@ -113,7 +113,14 @@ def box_iou(lhs: Array, rhs: Array, *, format: Format = "corner") -> Array:
     return overlap(*(to_corners(lax.stop_gradient(boxes), format) for boxes in (lhs, rhs)))
 
 
-@operator("_contrib_box_nms", "_contrib_box_non_maximum_suppression", shapes=keeps_shape, hidden_outputs=1, heavy=True)
+@operator(
+    "_contrib_box_nms",
+    "_contrib_box_non_maximum_suppression",
+    shapes=keeps_shape,
+    outputs=("output0",),
+    hidden_outputs=1,
+    heavy=True,
+)
 def box_nms(
     data: Array,
     *,

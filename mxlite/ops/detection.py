@@ -74,7 +74,7 @@ def multibox_target(
     """Match anchors to the labels (class, x1, y1, x2, y2), which end at a class of -1. Return offsets, mask, classes.
 
     Each label takes its best anchor, and other anchors a label that they overlap by more than `overlap_threshold`.
-    The rest are background, class 0. With `negative_mining_ratio`, only the worst predicted are, and others are ignored.
+    The rest are background, class 0. With `negative_mining_ratio`, only the worst predicted are; others are ignored.
     """
     anchors = _anchor_rows(anchor)
     if label.ndim != 3 or label.shape[2] < 5 or cls_pred.ndim != 3:

@@ -137,7 +137,7 @@ def gelqf(A: Array) -> tuple[Array, Array]:
 
 @_linalg("syevd", outputs=2)
 def syevd(A: Array) -> tuple[Array, Array]:
-    """Return a symmetric matrix's eigenvectors as rows, each with its largest entry positive, and rising eigenvalues."""
+    """Return a symmetric matrix's eigenvectors as rows, their largest entries positive, and rising eigenvalues."""
     _order(A)
     _check_factorable(A)
     values, columns = jnp.linalg.eigh(_symmetric(A), symmetrize_input=False)

@@ -13,7 +13,7 @@ from jax import Array, lax
 from ..base import FLOAT32, is_float
 from .attributes import Attrs, DType, Scalar, Shape
 from .registry import DTypes, Shapes, operator
-from .rules import keeps_shape, same_shape
+from .rules import gives, keeps_shape, same_shape
 
 # (key, shape, *parameters) -> samples. The parameters broadcast to `shape`, and have the dtype to compute in.
 Sampler = Callable[..., Array]
@@ -200,6 +200,27 @@ def multinomial(
     if get_prob:
         results.append(jnp.log(jnp.take_along_axis(rows, chosen, axis=1)))
     return [result.reshape(data.shape[:-1] + shape) for result in results]
+
+
+@operator("_sample_unique_zipfian", outputs=2, dtypes=gives("int64"), differentiable=False)
+def unique_zipfian(*, range_max: int, shape: Shape, key: Array) -> tuple[Array, Array]:
+    """Fill each row with distinct log-uniform classes below `range_max`. Also return the draws that each row took."""
+    if len(shape) != 2 or not 0 < shape[1] <= range_max:
+        raise ValueError(f"shape must be (rows, classes in each), with at most range_max={range_max} classes")
+
+    def draw(state: tuple[Array, Array, Array], key: Array) -> tuple[Array, Array, Array]:
+        chosen, found, tries = state
+        level = jax.random.uniform(jax.random.fold_in(key, tries), (), "float64", 0, math.log(range_max))
+        candidate = jnp.round(jnp.exp(level)).astype("int64") - 1
+        is_new = (chosen != candidate).all()
+        return chosen.at[found].set(jnp.where(is_new, candidate, -1)), found + is_new, tries + 1
+
+    def fill(key: Array) -> tuple[Array, Array]:
+        start = jnp.full(shape[1], -1, "int64"), jnp.zeros((), "int64"), jnp.zeros((), "int64")
+        chosen, _, tries = lax.while_loop(lambda state: state[1] < shape[1], lambda state: draw(state, key), start)
+        return chosen, tries
+
+    return jax.vmap(fill)(jax.random.split(key, shape[0]))
 
 
 @operator("_shuffle", "shuffle", shapes=keeps_shape)

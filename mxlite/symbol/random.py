@@ -3,7 +3,8 @@
 from typing import Any
 
 from ..ndarray.samplers import Samplers, Size
-from . import Symbol, _internal
+from . import _internal
+from .symbol import Symbol
 
 _samplers = Samplers(Symbol, _internal)
 uniform = _samplers.uniform
