@@ -1,0 +1,86 @@
+"""Gathering the gradients of several batches, so that one update equals that of the batches joined."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from ..base import MXNetError
+from ..engine import Kernel
+from ..ndarray import NDArray, zeros
+from ..ndarray.dispatch import overwrite
+from .notices import warn
+
+
+class Accumulator:
+    """Keeps totals beside a module's gradients, so that it works however the module was bound.
+
+    A loss summed over the batch gives the sum of the batches' gradients, and an averaged one their mean by rows.
+    Where the optimizer divides by one batch's size, the result is also divided by `size`.
+    """
+
+    def __init__(self, module: Any, size: int) -> None:
+        self._module, self.size = module, size
+        self._batches = self._rows = 0
+        self._totals: dict[tuple[int, int], list[NDArray]] = {}
+        self._names: list[list[str]] = []
+        parts = module._trained_parts("fit(accumulate=)")
+        kinds = {loss.averaged for part in parts for loss in part._losses()}
+        if len(kinds) > 1:
+            warn(
+                "Some of the losses are averaged over the batch and some are summed, so accumulate cannot equal one "
+                "larger batch: it sums them all. Give every loss layer the same normalization."
+            )
+        self._averaged = kinds == {True}
+        self._adding = any("add" in part._exec_group.grad_req.values() for part in parts)
+
+    def before_batch(self) -> None:
+        """Clear the gradients if the module adds to them."""
+        if self._adding:
+            self._module.zero_grad()
+
+    def add(self, last: bool) -> bool:
+        """Take in a backward pass. If it ends a group, put the group's gradient in its place and return True."""
+        parts = self._module._trained_parts("fit(accumulate=)")
+        gradients = [part.named_gradients() for part in parts]
+        names = [sorted(named) for named in gradients]
+        if self._names and names != self._names:
+            raise MXNetError("fit(accumulate=) needs every bucket to have the same parameters.")
+        self._names = names
+        weight = parts[0]._exec_group.batch_size if self._averaged else 1
+        keep = float(self._batches > 0)
+        self._batches, self._rows = self._batches + 1, self._rows + weight
+        complete = last or self._batches == self.size
+        for position, (part, named) in enumerate(zip(parts, gradients)):
+            scale = 1.0
+            if complete:
+                scale /= (self.size if part._divides_by_batch else 1) * (self._rows if self._averaged else 1)
+            for device, grads in enumerate(zip(*(named[name] for name in names[position]))):
+                totals = self._find_totals((position, device), grads)
+                overwrite(_mixing(len(grads)), [*totals, *grads], totals, (keep * scale, weight * scale))
+                for total, grad in zip(totals, grads) if complete else ():
+                    total.copyto(grad)
+        if complete:
+            self._batches = self._rows = 0
+        return complete
+
+    def _find_totals(self, key: tuple[int, int], grads: Sequence[NDArray]) -> list[NDArray]:
+        if key not in self._totals:
+            self._totals[key] = [zeros(grad.shape, grad.context, grad.dtype) for grad in grads]
+        return self._totals[key]
+
+
+@functools.lru_cache(maxsize=64)
+def _mixing(count: int) -> Kernel:
+    """Return the kernel for `keep * total + weight * grad`, which forgets even a NaN when `keep` is 0."""
+
+    def mix(numbers: jax.Array, *arrays: jax.Array) -> list[jax.Array]:
+        results = []
+        for total, grad in zip(arrays[:count], arrays[count:]):
+            keep, weight = numbers.astype(jnp.promote_types(total.dtype, "float32"))
+            results.append((jnp.where(keep == 0, 0, keep * total) + weight * grad).astype(total.dtype))
+        return results
+
+    return Kernel(mix, "accumulate", donates=tuple((at, at) for at in range(count)), operations=count)

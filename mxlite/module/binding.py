@@ -1,0 +1,111 @@
+"""Allocating one device's arrays, and binding a symbol to them."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..base import MXNetError, Shape, as_dtype, suggest
+from ..context import Context
+from ..datadesc import DataDesc
+from ..executor import Executor
+from ..ndarray import NDArray, zeros
+from ..symbol import Symbol
+
+_REQUESTS = ("write", "add", "null")
+
+
+def resolve_grad_req(grad_req: Any, arguments: Sequence[str], wanted: Collection[str]) -> dict[str, str]:
+    """Return each argument's request. A string, and "write" where a dict is silent, applies to the `wanted` ones."""
+    if isinstance(grad_req, str):
+        default, given = grad_req, {}
+    elif isinstance(grad_req, Mapping):
+        default, given = "write", dict(grad_req)
+    elif isinstance(grad_req, (list, tuple)) and len(grad_req) == len(arguments):
+        default, given = "write", dict(zip(arguments, grad_req))
+    else:
+        raise ValueError(
+            f"grad_req must be a string, a dict by name, or a list with one entry for each of the symbol's "
+            f"{len(arguments)} arguments, not {grad_req!r}."
+        )
+    for request in (default, *given.values()):
+        if request not in _REQUESTS:
+            raise ValueError(f"grad_req must be one of {_REQUESTS}, not {request!r}.{suggest(request, _REQUESTS)}")
+    return {name: given.get(name, default if name in wanted else "null") for name in arguments}
+
+
+class DeviceArrays:
+    """The arrays on one device that outlast a change of batch shape, and that modules bound together share."""
+
+    def __init__(self, ctx: Context) -> None:
+        self.ctx = ctx
+        self.weights: dict[str, NDArray] = {}
+        self.grads: dict[str, NDArray] = {}
+        self._states: dict[tuple[str, Shape], NDArray] = {}
+
+    def bind(
+        self,
+        symbol: Symbol,
+        inputs: Sequence[DataDesc],
+        param_names: Collection[str],
+        state_names: Collection[str],
+        grad_req: dict[str, str],
+        **options: Any,
+    ) -> Executor:
+        """Return an executor for these inputs, on the shared parameters. Nothing changes if it cannot be made."""
+        aux_names = symbol.list_auxiliary_states()
+        lasting = {*param_names, *aux_names}
+        weights, grads, states = dict(self.weights), dict(self.grads), dict(self._states)
+        args, args_grad = {}, {}
+        for name, (shape, dtype) in _infer(symbol, inputs).items():
+            shared = name in lasting and self._fits(name, shape, dtype, inputs)
+            if shared:
+                args[name] = self._find(weights, name, shape, dtype)
+            elif name in state_names:
+                args[name] = self._find(states, (name, shape), shape, dtype)
+            else:
+                args[name] = zeros(shape, self.ctx, dtype)
+            if grad_req.get(name, "null") != "null":
+                args_grad[name] = self._find(grads if shared else {}, name, shape, dtype)
+        aux_states = {name: args.pop(name) for name in aux_names}
+        executor = symbol.bind(self.ctx, args, args_grad, grad_req, aux_states, **options)
+        self.weights, self.grads, self._states = weights, grads, states
+        return executor
+
+    def _find(self, arrays: dict[Any, NDArray], key: Any, shape: Shape, dtype: np.dtype) -> NDArray:
+        if key not in arrays:
+            arrays[key] = zeros(shape, self.ctx, dtype)
+        return arrays[key]
+
+    def _fits(self, name: str, shape: Shape, dtype: np.dtype, inputs: Sequence[DataDesc]) -> bool:
+        held = self.weights.get(name)
+        if held is None or (held.shape == shape and held.dtype == dtype):
+            return True
+        # Under label_names=None a loss layer's label counts as a parameter, yet follows the batch size.
+        if name.endswith("label"):
+            return False
+        have, need = (held.shape, shape) if held.shape != shape else (np.dtype(held.dtype), dtype)
+        raise MXNetError(
+            f"{name} is {have}, but {_describe(inputs)} would need it to be {need}. "
+            "Inputs may change only in ways that leave the parameters as they are, such as the batch size."
+        )
+
+
+def _describe(inputs: Sequence[DataDesc]) -> str:
+    return " and ".join(f"{desc.name} of shape {desc.shape}" for desc in inputs)
+
+
+def _infer(symbol: Symbol, inputs: Sequence[DataDesc]) -> dict[str, tuple[Shape, np.dtype]]:
+    """Return the shape and dtype of every argument and auxiliary state."""
+    arguments = symbol.list_arguments()
+    names = arguments + symbol.list_auxiliary_states()
+    fed = [desc for desc in inputs if desc.name in arguments]
+    arg_shapes, _, aux_shapes = symbol.infer_shape_partial(**{desc.name: desc.shape for desc in fed})
+    shapes = [*arg_shapes, *aux_shapes]
+    if unknown := [name for name, shape in zip(names, shapes) if not shape or 0 in shape]:
+        raise MXNetError(
+            f"The shapes of {unknown[:10]} do not follow from {_describe(inputs)}. List inputs and labels in "
+            "data_shapes and label_shapes, and give other variables a shape: mx.sym.var(name, shape=...)."
+        )
+    arg_types, _, aux_types = symbol.infer_type_partial(**{desc.name: desc.dtype for desc in fed})
+    return {name: (tuple(shape), as_dtype(dtype)) for name, shape, dtype in zip(names, shapes, arg_types + aux_types)}

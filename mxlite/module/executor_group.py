@@ -1,0 +1,356 @@
+"""One executor for each context, each working on its own rows of the batch."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from ..base import MXNetError, Shape, as_list, suggest
+from ..context import Context
+from ..datadesc import DataDesc
+from ..executor import Executor
+from ..executor_manager import _split_input_slice
+from ..gradients.sources import Gradients
+from ..kvstore.collective import sum_devices
+from ..ndarray import NDArray
+from ..symbol import Symbol
+from .binding import DeviceArrays, resolve_grad_req
+from .inputs import as_descs
+from .parameters import check_params
+from .slicing import GradArrays, _merge_multi_context, as_array, part
+
+SHAPES_KEPT = 32
+"""How many batch shapes keep their executors, so that going back to one costs nothing."""
+
+
+class _Binding(NamedTuple):
+    """The executors for one batch shape. `feeds` has the (rows, array) pairs of each input and then each label."""
+
+    data_shapes: list[DataDesc]
+    label_shapes: list[DataDesc] | None
+    slices: list[slice]
+    execs: list[Executor]
+    feeds: list[list[tuple[slice, NDArray]]]
+
+
+class DataParallelExecutorGroup:
+    """The executors of a Module. `param_arrays`, `grad_arrays` and `aux_arrays` hold their live arrays, by device."""
+
+    def __init__(
+        self,
+        symbol: Symbol,
+        contexts: Sequence[Context],
+        workload: Sequence[float] | None,
+        data_shapes: Any,
+        label_shapes: Any,
+        param_names: Sequence[str],
+        for_training: bool,
+        inputs_need_grad: bool,
+        shared_group: "DataParallelExecutorGroup | None" = None,
+        logger: Any = logging,
+        fixed_param_names: Sequence[str] | None = None,
+        grad_req: Any = "write",
+        state_names: Sequence[str] | None = None,
+        group2ctxs: Any = None,
+        retain_grads: Sequence[str] = (),
+        compute_dtype: Any = None,
+    ) -> None:
+        self.symbol, self.contexts, self.logger = symbol, list(contexts), logger
+        self.workload = list(workload or [1] * len(contexts))
+        self.for_training, self.inputs_need_grad = for_training, inputs_need_grad
+        self.param_names, self.fixed_param_names = list(param_names), list(fixed_param_names or ())
+        self.state_names, self.retain_grads = list(state_names or ()), list(retain_grads)
+        self.arg_names, self.aux_names = symbol.list_arguments(), symbol.list_auxiliary_states()
+        self.output_names = symbol.list_outputs()
+        self.num_outputs = len(self.output_names)
+        self.output_layouts = [DataDesc.get_batch_axis(symbol[at].attr("__layout__")) for at in range(self.num_outputs)]
+        self.group2ctxs = _prepare_group2ctxs(group2ctxs, len(contexts))
+        self._compute_dtype = compute_dtype
+
+        wanted = set(param_names) - set(self.fixed_param_names)
+        if inputs_need_grad:
+            wanted.update(desc.name for desc in as_descs(data_shapes, "data_shapes"))
+        self.grad_req = resolve_grad_req(grad_req if for_training else "null", self.arg_names, wanted)
+        self._devices: list[DeviceArrays] = [DeviceArrays(ctx) for ctx in contexts]
+        if shared_group is not None:
+            if shared_group.contexts != self.contexts:
+                raise MXNetError(f"shared_module is on {shared_group.contexts}, but this module is on {self.contexts}.")
+            self._devices = shared_group._devices
+        self._bindings: dict[Any, _Binding] = {}
+        self._monitors: list[Any] = []
+        self.execs: list[Executor] = []
+        self.reshape(data_shapes, label_shapes)
+
+        self.param_arrays = [[device.weights[name] for device in self._devices] for name in self.param_names]
+        self.aux_arrays = [[device.weights[name] for device in self._devices] for name in self.aux_names]
+        self.grad_arrays: Any = self._gradients(self.param_names) if for_training else None
+
+    def reshape(self, data_shapes: Any, label_shapes: Any) -> None:
+        """Switch to executors for other input shapes, on the same parameters and gradients."""
+        data = as_descs(data_shapes, "data_shapes")
+        labels = as_descs(label_shapes, "label_shapes") if label_shapes else None
+        key = tuple((*desc, desc.dtype, desc.layout) for desc in data + (labels or []))
+        self._switch(self._bindings.get(key) or self._bind(data, labels), key)
+
+    def _bind(self, data: list[DataDesc], labels: list[DataDesc] | None) -> _Binding:
+        descs = data + (labels or [])
+        axes = [DataDesc.get_batch_axis(desc.layout) for desc in descs]
+        slices = _split_input_slice(_batch_size(descs, axes, len(self.contexts)), self.workload)
+        execs = [
+            device.bind(
+                self.symbol,
+                descs if len(slices) == 1 else [_resized(desc, rows.stop - rows.start) for desc in descs],
+                self.param_names,
+                self.state_names,
+                self.grad_req,
+                group2ctx=group2ctx,
+                retain_grads=self.retain_grads,
+                compute_dtype=self._compute_dtype,
+            )
+            for device, rows, group2ctx in zip(self._devices, slices, self.group2ctxs)
+        ]
+        feeds = [
+            [(rows, exe.arg_dict[desc.name]) for rows, exe in zip(slices, execs) if desc.name in self.arg_names]
+            for desc in descs
+        ]
+        return _Binding(data, labels, slices, execs, feeds)
+
+    def _switch(self, binding: _Binding, key: Any) -> None:
+        # Until the last line, an interrupt leaves `forward` to finish the switch.
+        self._shapes: list[Shape] = []
+        self._bindings.pop(key, None)
+        self._bindings[key] = binding
+        if len(self._bindings) > SHAPES_KEPT:
+            del self._bindings[next(iter(self._bindings))]
+        if self.execs is not binding.execs:
+            self.suspend()
+        self.data_shapes, self.label_shapes, self.slices, self.execs, self._feeds = binding
+        descs, count = self.data_shapes + (self.label_shapes or []), len(self.data_shapes)
+        names, self._axes = [desc.name for desc in descs], [DataDesc.get_batch_axis(desc.layout) for desc in descs]
+        self.data_names, self.label_names = names[:count], names[count:]
+        self.data_layouts, self.label_layouts = self._axes[:count], self._axes[count:]
+        self.data_arrays, self.label_arrays = self._feeds[:count], self._feeds[count:] or None
+        self.batch_size = self.slices[-1].stop
+        self.state_arrays = [[exe.arg_dict[name] for exe in self.execs] for name in self.state_names]
+        self.input_grad_arrays: Any = self._gradients(self.data_names) if self.inputs_need_grad else None
+        self.resume()
+        self._shapes = [desc.shape for desc in descs]
+
+    def suspend(self) -> None:
+        """Free the activations and pause the monitors, while another shape or bucket is in use."""
+        for exe in self.execs:
+            exe.release()
+            for monitor in self._monitors:
+                if hasattr(monitor, "uninstall"):
+                    monitor.uninstall(exe)
+
+    def resume(self) -> None:
+        """Undo `suspend`."""
+        for monitor in self._monitors:
+            for exe in self.execs:
+                monitor.install(exe)
+
+    def install_monitor(self, mon: Any) -> None:
+        """Let a Monitor watch the executors, those for later shapes included."""
+        if mon not in self._monitors:
+            self._monitors.append(mon)
+        self.resume()
+
+    def _gradients(self, names: Sequence[str]) -> GradArrays:
+        held = [exe.grad_dict for exe in self.execs]
+        return GradArrays(names, [[grads.get(name) for grads in held] for name in names])
+
+    def set_params(
+        self, arg_params: Mapping[str, NDArray], aux_params: Mapping[str, NDArray] | None, allow_extra: bool = False
+    ) -> None:
+        """Copy parameters to every device. If one does not fit, none is copied."""
+        writes = []
+        for params, names in ((arg_params or {}, self.arg_names), (aux_params or {}, self.aux_names)):
+            known = set(names)
+            for name in () if allow_extra else params.keys() - known:
+                raise ValueError(
+                    f"The symbol has no parameter named {name!r}.{suggest(name, names)} "
+                    "Pass allow_extra=True to leave out such names."
+                )
+            targets = {name: self._copies(name) for name in params if name in known}
+            sources = check_params(params, {name: copies[0] for name, copies in targets.items()})
+            writes += [(source, target) for name, source in sources.items() for target in targets[name]]
+        for source, target in writes:
+            source.copyto(target)
+
+    def _copies(self, name: str) -> list[NDArray]:
+        if name in self._devices[0].weights:
+            return [device.weights[name] for device in self._devices]
+        return [exe.arg_dict[name] for exe in self.execs]
+
+    def get_params(self, arg_params: dict[str, NDArray], aux_params: dict[str, NDArray]) -> None:
+        """Write each parameter's mean over the devices into the arrays of the two dicts."""
+        means = sum_devices(self.param_arrays + self.aux_arrays)
+        places = [(arg_params, name) for name in self.param_names] + [(aux_params, name) for name in self.aux_names]
+        for (params, name), total in zip(places, means):
+            mean = total if len(self.execs) == 1 else total / len(self.execs)
+            if name in params:
+                mean.copyto(params[name])
+            else:
+                params[name] = mean.copyto(Context("cpu"))
+
+    def forward(self, data_batch: Any, is_train: bool | None = None) -> None:
+        """Copy a batch in and run the executors, first switching to its shapes if they differ."""
+        arrays = self._batch_arrays(data_batch)
+        shapes = [array.shape for array in arrays]
+        if shapes != self._shapes[: len(shapes)]:
+            self._follow(shapes)
+        if len(self.execs) == 1:
+            for array, feed in zip(arrays, self._feeds):
+                for _, target in feed:
+                    array.copyto(target)
+        else:
+            for array, axis, feed in zip(arrays, self._axes, self._feeds):
+                for rows, target in feed:
+                    part(array, axis, rows).copyto(target)
+        for exe in self.execs:
+            exe.forward(is_train=self.for_training if is_train is None else is_train)
+
+    def _batch_arrays(self, batch: Any) -> list[NDArray]:
+        """Return a batch's inputs and then its labels. A list of batches, one for each device, is joined."""
+        if isinstance(batch, list) and batch and hasattr(batch[0], "data") and isinstance(batch[0].data, (list, tuple)):
+            return _merge_multi_context(list(zip(*map(self._batch_arrays, batch))), self._axes)
+        data, labels = getattr(batch, "data", None), getattr(batch, "label", None) or ()
+        if not isinstance(data, (list, tuple)):
+            raise MXNetError(f"forward takes a batch, mx.io.DataBatch([array, ...]), not {type(batch).__name__}.")
+        if len(data) < len(self.data_names):
+            raise MXNetError(f"The batch has {len(data)} data arrays, but the module takes {self.data_names}.")
+        given = (*data[: len(self.data_names)], *labels[: len(self.label_names)])
+        return [array if type(array) is NDArray else as_array(array) for array in given]
+
+    def _follow(self, shapes: list[Shape]) -> None:
+        """Reshape to a batch. The labels that it lacks take the shapes that suit its data."""
+        count = len(self.data_shapes)
+        descs = self.data_shapes + (self.label_shapes or [])
+        given = [desc._replace(shape=shape) for desc, shape in zip(descs, shapes)]
+        if absent := descs[len(given) :]:
+            rows = _batch_size(given, self._axes, len(self.contexts))
+            known = {desc.name: desc.shape for desc in given if desc.name in self.arg_names}
+            inferred = dict(zip(self.arg_names, self.symbol.infer_shape_partial(**known)[0]))
+            for desc in absent:
+                shape = inferred.get(desc.name)
+                given.append(desc._replace(shape=shape) if shape and 0 not in shape else _resized(desc, rows))
+        self.reshape(given[:count], given[count:])
+
+    def backward(self, out_grads: Any = None) -> None:
+        """Run the backward pass on every device, with each one's rows of `out_grads`."""
+        if not self.for_training:
+            raise MXNetError(
+                "backward() needs a module bound for training: call bind(..., for_training=True, force_rebind=True)."
+            )
+        heads = [] if out_grads is None else [as_array(head) for head in as_list(out_grads)]
+        starts = [0] * len(heads)
+        for exe, ctx in zip(self.execs, self.contexts):
+            own = list(heads)
+            if len(self.execs) > 1:
+                # An output may have several rows for each of the batch's, so the batch's slices do not serve.
+                for at, (head, output, axis) in enumerate(zip(heads, exe.outputs, self.output_layouts)):
+                    rows = slice(starts[at], starts[at] + output.shape[axis])
+                    own[at], starts[at] = part(head, axis, rows), rows.stop
+            exe.backward([head.as_in_context(ctx) for head in own] or None)
+
+    def zero_grad(self) -> None:
+        """Set the gradients of parameters and inputs to zero, in place, on every device and for every shape."""
+        for binding in self._bindings.values():
+            for exe in binding.execs:
+                exe.zero_grad()
+
+    def named_gradients(self) -> Gradients:
+        """Return each parameter's gradient arrays, for `mx.gradients`."""
+        return self.grad_arrays.named_gradients() if self.for_training else {}
+
+    def get_output_shapes(self) -> list[tuple[str, Shape]]:
+        """Return the name of each output, and its shape once merged."""
+        shapes = []
+        for name, parts, axis in zip(self.output_names, self.get_outputs(False), self.output_layouts):
+            shape = list(parts[0].shape)
+            if axis >= 0 and len(parts) > 1:
+                shape[axis] = sum(array.shape[axis] for array in parts)
+            shapes.append((name, tuple(shape)))
+        return shapes
+
+    def get_outputs(self, merge_multi_context: bool = True, begin: int = 0, end: int | None = None) -> list[Any]:
+        """Return the outputs, either joined along the batch axis or each as a list by device."""
+        if merge_multi_context and len(self.execs) == 1:
+            return self.execs[0].outputs[begin:end]
+        outputs = [list(parts) for parts in zip(*[exe.outputs[begin:end] for exe in self.execs])]
+        return _merge_multi_context(outputs, self.output_layouts[begin:end]) if merge_multi_context else outputs
+
+    def get_input_grads(self, merge_multi_context: bool = True) -> list[Any]:
+        """Return the gradients of the data, in the manner of `get_outputs`."""
+        if not self.inputs_need_grad:
+            raise MXNetError("get_input_grads() needs bind(..., inputs_need_grad=True).")
+        arrays = self.input_grad_arrays
+        return _merge_multi_context(arrays, self.data_layouts) if merge_multi_context else arrays
+
+    def get_internal_grads(self, merge_multi_context: bool = True) -> dict[str, Any]:
+        """Return the gradients of the outputs named in `retain_grads`, in the manner of `get_outputs`."""
+        held = [exe.get_internal_grads() for exe in self.execs]
+        arrays: list[Any] = [[grads[name] for grads in held] for name in held[0]]
+        if merge_multi_context:
+            axes = [0] * len(arrays)
+            if len(self.execs) > 1:
+                internals = self.symbol.get_internals()
+                axes = [DataDesc.get_batch_axis(internals[name].attr("__layout__")) for name in held[0]]
+            arrays = _merge_multi_context(arrays, axes)
+        return dict(zip(held[0], arrays))
+
+    def get_states(self, merge_multi_context: bool = True) -> list[Any]:
+        """Return the arrays named in `state_names`, in the manner of `get_outputs`."""
+        arrays = self.state_arrays
+        return _merge_multi_context(arrays, [0] * len(arrays)) if merge_multi_context else arrays
+
+    def set_states(self, states: Any = None, value: float | None = None) -> None:
+        """Set the states from arrays, each whole or as a list by device, or else all to one number."""
+        if (states is None) == (value is None):
+            raise MXNetError("set_states takes either states or value.")
+        if states is not None and len(states) != len(self.state_names):
+            raise MXNetError(f"set_states got {len(states)} states, but state_names is {self.state_names}.")
+        for at, copies in enumerate(self.state_arrays):
+            for device, (rows, target) in enumerate(zip(self.slices, copies)):
+                if states is None:
+                    target[:] = value
+                elif isinstance(states[at], (list, tuple)):
+                    states[at][device].copyto(target)
+                else:
+                    part(states[at], 0 if len(copies) > 1 else -1, rows).copyto(target)
+
+    def update_metric(self, eval_metric: Any, labels: Any, pre_sliced: bool = False) -> None:
+        """Update a metric once for each device. With `pre_sliced`, `labels` has a list for each device."""
+        for device, (exe, rows) in enumerate(zip(self.execs, self.slices)):
+            own = labels[device] if pre_sliced else () if labels is None else as_list(labels)
+            if len(self.execs) > 1 and not pre_sliced:
+                own = [part(as_array(label), axis, rows) for label, axis in zip(own, self.label_layouts)]
+            eval_metric.update_dict(dict(zip(self.label_names, own or ())), dict(zip(self.output_names, exe.outputs)))
+
+
+def _batch_size(descs: Sequence[DataDesc], axes: Sequence[int], devices: int) -> int:
+    sizes = {}
+    for desc, axis in zip(descs, axes):
+        if axis >= len(desc.shape):
+            raise MXNetError(f"{desc.name} has shape {desc.shape}, without the batch axis of layout {desc.layout}.")
+        if axis >= 0:
+            sizes[desc.name] = desc.shape[axis]
+    if devices > 1 and len(set(sizes.values())) != 1:
+        raise MXNetError(f"To be divided among devices, the inputs must have one batch size, but they have {sizes}.")
+    return next(iter(sizes.values()), 1)
+
+
+def _resized(desc: DataDesc, rows: int) -> DataDesc:
+    axis = DataDesc.get_batch_axis(desc.layout)
+    return desc if axis < 0 else desc._replace(shape=(*desc.shape[:axis], rows, *desc.shape[axis + 1 :]))
+
+
+def _prepare_group2ctxs(group2ctxs: Any, count: int) -> list[Any]:
+    """Return a dict from group name to context, or None, for each of `count` devices."""
+    if isinstance(group2ctxs, Mapping):
+        lists = {group: as_list(contexts) for group, contexts in group2ctxs.items()}
+        if all(len(contexts) in (1, count) for contexts in lists.values()):
+            return [{group: contexts[at % len(contexts)] for group, contexts in lists.items()} for at in range(count)]
+    elif group2ctxs is None or len(group2ctxs) == count:
+        return list(group2ctxs or [None] * count)
+    raise MXNetError(f"group2ctxs must give each group one context, or one for each of the module's {count}.")

@@ -1,0 +1,73 @@
+"""Checking the parameters that a user supplies, before any is written."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ..base import MXNetError, suggest
+from ..initializer import InitDesc
+from ..ndarray import NDArray
+from .notices import warn
+from .slicing import as_array
+
+
+def check_params(given: Mapping[str, Any], targets: Mapping[str, NDArray]) -> dict[str, NDArray]:
+    """Return the given arrays that have a target, after checking that each has its shape."""
+    arrays = {name: as_array(given[name]) for name in targets if name in given}
+    for name, array in arrays.items():
+        if array.shape != targets[name].shape:
+            raise MXNetError(f"{name} is given with shape {array.shape}, but the module needs {targets[name].shape}.")
+    return arrays
+
+
+def warn_of_prefixes(*given: Mapping[str, Any] | None) -> None:
+    """Warn of the keys that `nd.load` gives for a checkpoint, which `allow_missing` would pass over in silence."""
+    if keys := [key for params in given for key in params or () if str(key).startswith(("arg:", "aux:"))]:
+        warn(
+            f"{len(keys)} of the given names, such as {keys[0]!r}, match no parameter because of their 'arg:' or "
+            "'aux:' prefix, and were not loaded. Read the file with mx.model.load_checkpoint or load_params."
+        )
+
+
+def starting_values(
+    current: Mapping[str, NDArray],
+    given: Mapping[str, Any] | None,
+    kind: str,
+    initializer: Any,
+    allow_missing: bool,
+    attrs: Mapping[str, dict[str, str]],
+) -> dict[str, NDArray]:
+    """Return a new array for each current one: the given one, or else what the initializer makes of a copy."""
+    if given is not None and not isinstance(given, Mapping):
+        raise MXNetError(f"{kind} must be a dict from name to NDArray, not {type(given).__name__}.")
+    values = check_params(given or {}, current)
+    # MXNet initializes in order of name, which decides what a seed gives.
+    missing = sorted(current.keys() - values.keys())
+    if missing and not allow_missing and (given is not None or initializer is None):
+        raise MXNetError(
+            f"{kind} lacks {', '.join(missing[:5])}{f' and {len(missing) - 5} more' * (len(missing) > 5)}."
+            + _hint(missing[0], set(given or ()) - current.keys())
+        )
+    for name in missing if initializer is not None else ():
+        values[name] = current[name].copy()
+        initializer(InitDesc(name, attrs.get(name)), values[name])
+    return values
+
+
+def _hint(missing: str, unused: set[str]) -> str:
+    if unused & {f"arg:{missing}", f"aux:{missing}"}:
+        return " Its names have an 'arg:' or 'aux:' prefix: read the file with mx.model.load_checkpoint or load_params."
+    near = suggest(missing, unused).replace("Did you mean", f"Is {missing} the unused")
+    return f"{near} Pass allow_missing=True to go on without."
+
+
+def check_lender(module: Any, names: Sequence[str]) -> None:
+    """Refuse a `shared_module` that cannot lend all the named parameters."""
+    if not hasattr(module, "_exec_group"):
+        raise MXNetError(f"shared_module must be a Module, not {type(module).__name__}.")
+    module._require("Being a shared_module", params=True)
+    lent = {*module._param_names, *module._aux_names}
+    if own := [name for name in names if name not in lent]:
+        raise MXNetError(
+            f"The shared module, or default bucket, has no parameters {own[:10]}. It must have them all: "
+            "give the layers the same names in every symbol."
+        )

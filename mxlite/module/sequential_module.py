@@ -1,0 +1,217 @@
+"""SequentialModule: a chain of modules, each feeding the next."""
+
+import copy
+import logging
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ..base import MXNetError, suggest
+from ..datadesc import DataDesc
+from ..gradients.sources import Gradients
+from ..initializer import Uniform
+from ..io import DataBatch
+from ..model import Params
+from .base_module import BaseModule
+from .optimizing import DEFAULT_OPTIMIZER_PARAMS
+
+
+class SequentialModule(BaseModule):
+    """Passes each module's outputs to the next as its data, and gradients back the other way."""
+
+    META_TAKE_LABELS = "take_labels"
+    META_AUTO_WIRING = "auto_wiring"
+
+    def __init__(self, logger: Any = logging) -> None:
+        super().__init__(logger)
+        self._modules: list[Any] = []
+        self._metas: list[dict[str, bool]] = []
+        self._label_shapes: Any = None
+
+    def add(self, module: BaseModule, **kwargs: bool) -> "SequentialModule":
+        """Append a module and return the chain, which must then be bound again.
+
+        `take_labels=True` gives it the labels and lets it update metrics. `auto_wiring=True` matches its inputs to the
+        previous outputs by position, whatever their names.
+        """
+        known = (self.META_TAKE_LABELS, self.META_AUTO_WIRING)
+        for key in kwargs.keys() - set(known):
+            raise TypeError(f"add() takes {' and '.join(known)}, not {key!r}.{suggest(key, known)}")
+        if not isinstance(module, BaseModule):
+            raise MXNetError(f"add() takes a module, such as mx.mod.Module(symbol), not {type(module).__name__}.")
+        self._modules.append(module)
+        self._metas.append(kwargs)
+        self.binded = self.params_initialized = self.optimizer_initialized = False
+        return self
+
+    @property
+    def data_names(self) -> list[str]:
+        """The names of the first module's inputs."""
+        return self._modules[0].data_names if self._modules else []
+
+    @property
+    def output_names(self) -> list[str]:
+        """The names of the last module's outputs."""
+        return self._modules[-1].output_names if self._modules else []
+
+    @property
+    def data_shapes(self) -> Any:
+        """The names and shapes of the first module's inputs."""
+        self._require("Reading data_shapes")
+        return self._modules[0].data_shapes
+
+    @property
+    def label_shapes(self) -> Any:
+        """The names and shapes of the labels, or None if no module takes them."""
+        self._require("Reading label_shapes")
+        return self._label_shapes
+
+    @property
+    def output_shapes(self) -> Any:
+        """The names and shapes of the last module's outputs."""
+        self._require("Reading output_shapes")
+        return self._modules[-1].output_shapes
+
+    def _labelled(self) -> Iterator[Any]:
+        return (module for module, meta in zip(self._modules, self._metas) if meta.get(self.META_TAKE_LABELS))
+
+    def bind(
+        self,
+        data_shapes: Any,
+        label_shapes: Any = None,
+        for_training: bool = True,
+        inputs_need_grad: bool = False,
+        force_rebind: bool = False,
+        shared_module: Any = None,
+        grad_req: Any = "write",
+    ) -> None:
+        """Bind each module to the output shapes of the one before. The arguments are those of `Module.bind`."""
+        if self._skips_bind(force_rebind):
+            return
+        if not self._modules or shared_module is not None:
+            raise MXNetError("A SequentialModule needs at least one module, from add(), and takes no shared_module.")
+        self.binded, shapes = False, data_shapes
+        for position, (module, meta) in enumerate(zip(self._modules, self._metas)):
+            if meta.get(self.META_AUTO_WIRING):
+                if len(module.data_names) != len(shapes):
+                    raise MXNetError(f"Module {position} takes {module.data_names}, but would be given {shapes}.")
+                shapes = [DataDesc(name, shape) for name, (_, shape) in zip(module.data_names, shapes)]
+            module.bind(
+                data_shapes=shapes,
+                label_shapes=label_shapes if meta.get(self.META_TAKE_LABELS) else None,
+                for_training=for_training,
+                inputs_need_grad=inputs_need_grad or (for_training and position > 0),
+                force_rebind=True,
+                grad_req=_inner_grad_req(module, grad_req) if position else grad_req,
+            )
+            shapes = module.output_shapes
+        self._label_shapes = label_shapes if any(self._labelled()) else None
+        self.for_training, self.inputs_need_grad, self.binded = for_training, inputs_need_grad, True
+
+    def get_params(self) -> tuple[Params, Params]:
+        """Return the arguments and the auxiliary states of all the modules."""
+        self._require("get_params", params=True)
+        merged: tuple[Params, Params] = ({}, {})
+        for position, module in enumerate(self._modules):
+            for params, own in zip(merged, module.get_params()):
+                for name in params.keys() & own.keys():
+                    raise MXNetError(
+                        f"Module {position} and an earlier one both have a parameter {name!r}: rename one."
+                    )
+                params.update(own)
+        return merged
+
+    def init_params(
+        self,
+        initializer: Any = Uniform(0.01),
+        arg_params: Params | None = None,
+        aux_params: Params | None = None,
+        allow_missing: bool = False,
+        force_init: bool = False,
+        allow_extra: bool = False,
+    ) -> None:
+        """Initialize every module, as `Module.init_params` does."""
+        if self._skips_init_params(force_init):
+            return
+        self._require("init_params")
+        for module in self._modules:
+            module.init_params(initializer, arg_params, aux_params, allow_missing, force_init, allow_extra)
+        self.params_initialized = True
+        self.get_params()
+
+    def init_optimizer(
+        self,
+        kvstore: Any = "local",
+        optimizer: Any = "sgd",
+        optimizer_params: Any = DEFAULT_OPTIMIZER_PARAMS,
+        force_init: bool = False,
+    ) -> None:
+        """Give every module an optimizer, as `Module.init_optimizer` does."""
+        if self._skips_init_optimizer(force_init):
+            return
+        for module in self._modules:
+            module.init_optimizer(kvstore, optimizer, optimizer_params, force_init)
+        self.optimizer_initialized = True
+
+    def forward(self, data_batch: Any, is_train: bool | None = None) -> None:
+        """Run the modules in order."""
+        self._require("forward", params=True)
+        self._modules[0].forward(data_batch, is_train=is_train)
+        for previous, module in zip(self._modules, self._modules[1:]):
+            batch = copy.copy(data_batch) if isinstance(data_batch, DataBatch) else DataBatch(None)
+            batch.data, batch.label, batch.provide_data = (
+                previous.get_outputs(),
+                getattr(data_batch, "label", None),
+                None,
+            )
+            module.forward(batch, is_train=is_train)
+
+    def backward(self, out_grads: Any = None) -> None:
+        """Run the modules backward, each with the input gradients of the one after."""
+        self._require("backward", params=True)
+        for module in self._modules[:0:-1]:
+            module.backward(out_grads=out_grads)
+            out_grads = module.get_input_grads()
+        self._modules[0].backward(out_grads=out_grads)
+
+    def update(self) -> None:
+        """Apply every module's gradients."""
+        self._require("update", optimizer=True)
+        for module in self._modules:
+            module.update()
+
+    def get_outputs(self, merge_multi_context: bool = True) -> list[Any]:
+        """Return the last module's outputs."""
+        self._require("get_outputs", params=True)
+        return self._modules[-1].get_outputs(merge_multi_context=merge_multi_context)
+
+    def get_input_grads(self, merge_multi_context: bool = True) -> list[Any]:
+        """Return the gradients of the first module's inputs."""
+        self._require("get_input_grads", params=True)
+        return self._modules[0].get_input_grads(merge_multi_context=merge_multi_context)
+
+    def other_gradients(self) -> Gradients:
+        """Return the gradients of the first module's inputs, for `mx.gradients`."""
+        return self._parts()[0].other_gradients() if self.inputs_need_grad else {}
+
+    def update_metric(self, eval_metric: Any, labels: Any, pre_sliced: bool = False) -> None:
+        """Update a metric with the outputs of each module that takes labels."""
+        self._require("update_metric", params=True)
+        for module in self._labelled():
+            module.update_metric(eval_metric, labels, pre_sliced)
+
+    def install_monitor(self, mon: Any) -> None:
+        """Let a Monitor watch every module."""
+        self._require("install_monitor")
+        for module in self._modules:
+            module.install_monitor(mon)
+
+    def _parts(self) -> Sequence[Any]:
+        return [part for module in self._modules for part in module._parts()]
+
+
+def _inner_grad_req(module: Any, grad_req: Any) -> Any:
+    """Keep a link's input gradients from adding up: the module before would get the earlier batches' again."""
+    parts = module._parts()
+    if grad_req != "add" or len(parts) != 1:
+        return grad_req
+    return dict.fromkeys(set(parts[0]._param_names) - set(parts[0]._fixed_param_names), "add")
