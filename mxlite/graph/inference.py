@@ -71,7 +71,11 @@ def _dtype_rule(
     known = [dtype for dtype, is_tied in zip(inputs, tied) if is_tied and dtype is not None]
     if op.numpy:
         # Promotion is left to the operator's body, which runs once the shapes are known.
-        guess = next(filter(is_float, known), None) if len(known) == sum(tied) else None
+        guess = (
+            max(filter(is_float, known), key=lambda dtype: dtype.itemsize, default=None)
+            if len(known) == sum(tied)
+            else None
+        )
         guess = chosen if chosen is not None else guess
         return inputs, [guess if dtype is None else dtype for dtype in outputs]
     known += [dtype for dtype in outputs if dtype is not None and chosen is None]

@@ -15,8 +15,10 @@ def _check_order(order: str) -> None:
         raise NotImplementedError(f"Arrays are always stored row by row, so order must be 'C', not {order!r}.")
 
 
-def _known_now(value: Any) -> Any:
+def _known_now(F: Front, value: Any) -> Any:
     """Read an argument that decides the shape of a result, if it is an array."""
+    if isinstance(value, F.kind) and not hasattr(value, "tolist"):
+        raise TypeError("Positions and counts that decide the shape of a result must be numbers, not a Symbol.")
     return value.tolist() if hasattr(value, "tolist") else value
 
 
@@ -146,7 +148,7 @@ def atleast_3d(F: Front, *arys: Any) -> Any:
 
 
 def _cut(F: Front, op: str, ary: Any, places: Any, axis: int) -> list[Any]:
-    places = _known_now(places)
+    places = _known_now(F, places)
     if not isinstance(places, numeric_types):
         return as_list(F.call(op, ary, indices=(0, *places), axis=axis))
     if places < 1:
@@ -181,27 +183,27 @@ def dsplit(F: Front, ary: Any, indices_or_sections: Any) -> list[Any]:
 
 def repeat(F: Front, a: Any, repeats: Any, axis: int | None = None) -> Any:
     """Repeat each element along `axis`, or in the flattened array. `repeats` may hold a count for each."""
-    repeats = _known_now(repeats)
+    repeats = _known_now(F, repeats)
     if isinstance(repeats, numeric_types):
         return F.call("repeat", a, repeats=repeats, axis=axis)
     return borrow(F, "repeat", a, list(map(int, repeats)), axis)
 
 
-def _positions(obj: Any) -> Any:
+def _positions(F: Front, obj: Any) -> Any:
     """Return the positions for `delete` or `insert`, with floats as integers because that is the default dtype."""
-    found = np.asarray(_known_now(obj))
+    found = np.asarray(_known_now(F, obj))
     return obj if isinstance(obj, slice) else (found if found.dtype == bool else found.astype(int)).tolist()
 
 
 def delete(F: Front, arr: Any, obj: Any, axis: int | None = None) -> Any:
     """Leave out the slices of `axis`, or the elements of the flattened array, at the positions `obj`."""
-    positions = _positions(obj)
+    positions = _positions(F, obj)
     return borrow(F, "delete", arr, slice(0) if positions == [] else positions, axis)
 
 
 def insert(F: Front, arr: Any, obj: Any, values: Any, axis: int | None = None) -> Any:
     """Put `values` before the positions `obj`, along `axis` or in the flattened array."""
-    return borrow(F, "insert", arr, _positions(obj), values, axis)
+    return borrow(F, "insert", arr, _positions(F, obj), values, axis)
 
 
 def pad(

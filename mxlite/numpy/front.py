@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import sys
 from collections.abc import Callable, Iterable, MutableMapping
 from types import ModuleType
 from typing import Any
@@ -72,4 +73,11 @@ def written_in(module: ModuleType) -> list[Function]:
 def publish(members: MutableMapping[str, Any], functions: dict[str, Function]) -> None:
     """Add functions to a module's globals, unless it has its own of the same name."""
     members.update(functions | dict(members))
-    members["__all__"] = [name for name in members if not name.startswith("_") and name != "publish"]
+    members["__all__"] = [name for name in members if not name.startswith("_") and name not in ("publish", "submodule")]
+
+
+def submodule(name: str, functions: dict[str, Function]) -> ModuleType:
+    """Return an importable module that holds only these functions."""
+    module = sys.modules[name] = ModuleType(name)
+    publish(vars(module), functions)
+    return module

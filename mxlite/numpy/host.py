@@ -12,7 +12,13 @@ from ..ndarray import NDArray
 from ..tape import state
 from .front import Front, Function, described
 
-_MAIN = ["allclose", "apply_along_axis", "apply_over_axes", "argpartition", "argwhere", "array_equal", "array_equiv", "compress", "count_nonzero", "digitize", "extract", "flatnonzero", "frexp", "genfromtxt", "histogram", "histogram2d", "histogram_bin_edges", "histogramdd", "intersect1d", "isclose", "isin", "ix_", "lexsort", "loadtxt", "nanargmax", "nanargmin", "nonzero", "packbits", "partition", "piecewise", "poly", "polyadd", "polydiv", "polyfit", "polyint", "polymul", "polysub", "roots", "searchsorted", "setdiff1d", "setxor1d", "signbit", "spacing", "trim_zeros", "union1d", "unpackbits", "diag_indices_from", "tril_indices", "tril_indices_from", "triu_indices", "triu_indices_from"]
+_MAIN = """
+    allclose apply_along_axis apply_over_axes argpartition argwhere array_equal array_equiv compress count_nonzero
+    digitize extract flatnonzero frexp genfromtxt histogram histogram2d histogram_bin_edges histogramdd intersect1d
+    isclose isin ix_ lexsort loadtxt nanargmax nanargmin nonzero packbits partition piecewise poly polyadd polydiv
+    polyfit polyint polymul polysub roots searchsorted setdiff1d setxor1d signbit spacing trim_zeros union1d
+    unpackbits diag_indices_from tril_indices tril_indices_from triu_indices triu_indices_from
+"""
 _LINALG = ("cond", "eig", "eigvals", "lstsq", "matrix_rank", "qr")
 # Their floating-point results are not functions that anyone differentiates.
 _CONSTANT = ("histogram", "histogram2d", "histogram_bin_edges", "histogramdd", "spacing")
@@ -103,7 +109,7 @@ def shares_memory(a: NDArray, b: NDArray, max_work: int | None = None) -> bool:
 
 def main_functions(F: Front) -> dict[str, Function]:
     """Return the functions of `mx.np` that need the values or the memory of arrays."""
-    found = {name: _on_host(F, getattr(np, name)) for name in _MAIN}
+    found = {name: _on_host(F, getattr(np, name)) for name in _MAIN.split()}
     found |= {function.__name__: _on_host(F, function) for function in (bincount, unique, unravel_index, in1d)}
     found |= {name: _measure(name) for name in ("shape", "ndim", "size")}
     return found | {"shares_memory": shares_memory, "may_share_memory": shares_memory}

@@ -33,7 +33,7 @@ def _in_place(name: str) -> Callable[[Any, Any], Any]:
 class ndarray(NumpyMethods, NDArray):  # type: ignore[misc]
     """An array that follows NumPy: it may have no axes or no elements, comparisons give booleans, and dtypes mix.
 
-    It shares the engine, the contexts and autograd with `mx.nd`. Make one with `mx.np.array`, `mx.np.zeros` and the like.
+    It shares contexts and autograd with `mx.nd`. Make one with `mx.np.array`, `mx.np.zeros` and the like.
     """
 
     __slots__ = ()

@@ -33,10 +33,12 @@ CLASSIC = {
     "sequence_last": "SequenceLast",
     "sequence_mask": "SequenceMask",
     "sequence_reverse": "SequenceReverse",
-} | {
-    name: name
-    for name in ["batch_dot", "broadcast_like", "cast", "erf", "erfinv", "gamma", "gammaln", "gather_nd", "log_softmax", "one_hot", "pick", "relu", "reshape_like", "shape_array", "sigmoid", "slice", "smooth_l1", "softmax", "stop_gradient", "topk"]
 }
+_SAME_NAME = """
+    batch_dot broadcast_like cast erf erfinv gamma gammaln gather_nd log_softmax one_hot pick relu reshape_like
+    shape_array sigmoid slice smooth_l1 softmax stop_gradient topk
+"""
+CLASSIC |= {name: name for name in _SAME_NAME.split()}
 
 
 def main_functions(F: Front) -> dict[str, Function]:

@@ -46,6 +46,10 @@ def strided_assign(data: Array, value: Array, *, starts: Scalars, counts: Shape,
 
 
 def _key(pattern: tuple[Any, ...], indices: tuple[Array, ...]) -> tuple[Any, ...]:
+    if any(index.dtype == bool for index in indices):
+        raise ValueError(
+            "a boolean mask gives a shape that depends on the values, which a graph cannot hold: use where"
+        )
     arrays = (index.astype("int64") for index in indices)
     return tuple(
         next(arrays) if item == INDEX_ARRAY else ... if item == "..." else slice(*item) if type(item) is tuple else item

@@ -15,9 +15,14 @@ from .registration import floating, np_operator
 # MXNet hands these to NumPy, which computes them in float64.
 _IN_FLOAT64 = ("corrcoef", "cov", "float_power", "interp", "vander")
 # A graph's file names the function to call, so nothing outside this list may be reachable.
-FUNCTIONS = frozenset(
-    ["append", "broadcast_arrays", "choose", "convolve", "correlate", "cross", "cumprod", "delete", "diff", "divmod", "ediff1d", "exp2", "fliplr", "flipud", "fmax", "fmin", "fmod", "gcd", "heaviside", "i0", "inner", "insert", "kron", "left_shift", "logaddexp", "logaddexp2", "median", "meshgrid", "modf", "nancumprod", "nancumsum", "nanmax", "nanmean", "nanmedian", "nanmin", "nanpercentile", "nanprod", "nanquantile", "nanstd", "nansum", "nanvar", "outer", "positive", "ptp", "real", "repeat", "resize", "right_shift", "rollaxis", "select", "sinc", "take_along_axis", "trapezoid", "triu", "unwrap", "vdot", "linalg.matrix_power", "linalg.multi_dot"]
-).union(_IN_FLOAT64)
+_NAMES = """
+    append broadcast_arrays choose convolve correlate cross cumprod delete diff divmod ediff1d exp2 fliplr flipud fmax
+    fmin fmod gcd heaviside i0 inner insert kron left_shift logaddexp logaddexp2 median meshgrid modf nancumprod
+    nancumsum nanmax nanmean nanmedian nanmin nanpercentile nanprod nanquantile nanstd nansum nanvar outer positive
+    ptp real repeat resize right_shift rollaxis select sinc take_along_axis trapezoid triu unwrap vdot
+    linalg.matrix_power linalg.multi_dot
+"""
+FUNCTIONS = frozenset((*_NAMES.split(), *_IN_FLOAT64))
 
 
 def encode(value: Any, kind: type, inputs: list[Any]) -> Any:

@@ -12,7 +12,7 @@ from ..creation import full
 from ..rules import same_shape
 from .registration import np_operator
 
-_creates = functools.partial(np_operator, differentiable=False, hints=("ctx",))
+_creates = functools.partial(np_operator, differentiable=False)
 
 
 @_creates("_npi_zeros")

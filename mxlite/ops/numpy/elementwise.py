@@ -11,13 +11,17 @@ from ...base import is_float
 from .. import binary, unary  # noqa: F401 (the aliases below need the classic operators)
 from ..attributes import Scalar
 from ..casting import in_float
-from ..rules import like, same_shape
+from ..rules import gives, like, same_shape
 from .registration import alias, common, countable, floating, np_operator
 
 Function = Callable[[Array, Array], Array]
 
 # Functions of one array that are the classic operators of the same name.
-CLASSIC = ["arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctanh", "cbrt", "ceil", "cos", "cosh", "degrees", "exp", "expm1", "fix", "floor", "log", "log10", "log1p", "log2", "negative", "radians", "reciprocal", "rint", "sign", "sin", "sinh", "sqrt", "square", "tan", "tanh", "trunc", "abs"]
+_CLASSIC = """
+    arccos arccosh arcsin arcsinh arctan arctanh cbrt ceil cos cosh degrees exp expm1 fix floor log log10 log1p log2
+    negative radians reciprocal rint sign sin sinh sqrt square tan tanh trunc abs
+"""
+CLASSIC = _CLASSIC.split()
 for _name in CLASSIC:
     alias(f"_npi_{_name}", _name)
 for _name, _target in {"_npi_absolute": "abs", "_np_copy": "_copy", "_npx_relu": "relu"}.items():
@@ -39,7 +43,7 @@ def _register_predicate(name: str, function: Callable[[Array], Array], text: str
         return function(x)
 
     body.__doc__ = f"Tell for each element whether it is {text}."
-    np_operator(f"_npi_{name}", shapes=same_shape, differentiable=False)(body)
+    np_operator(f"_npi_{name}", shapes=same_shape, dtypes=gives("bool"), differentiable=False)(body)
 
 
 for _name, _row in PREDICATES.items():
@@ -140,7 +144,8 @@ def _register_binary(name: str, row: Binary) -> None:
     arrays.__doc__ = f"With broadcasting, give {row.text.format('x1', 'x2')}."
     scalar_last.__doc__ = f"Give {row.text.format('data', 'scalar')}."
     scalar_first.__doc__ = f"Give {row.text.format('scalar', 'data')}."
-    register = functools.partial(np_operator, differentiable=row.differentiable)
+    dtypes = gives("bool") if name.startswith(("logical", "equal", "not_equal", "greater", "less")) else None
+    register = functools.partial(np_operator, dtypes=dtypes, differentiable=row.differentiable)
     register(f"_npi_{name}")(arrays)
     if name != "power":
         register(f"_npi_{name}_scalar", shapes=same_shape)(scalar_last)
@@ -176,7 +181,7 @@ def where_scalar_last(condition: Array, y: Array, *, scalar: Scalar = 0) -> Arra
     return where(condition, y, like(scalar, y))
 
 
-@np_operator("_npi_where_scalar2", differentiable=False)
+@np_operator("_npi_where_scalar2", dtypes=gives("float32"), differentiable=False)
 def where_scalars(condition: Array, *, x: Scalar = 0, y: Scalar = 0) -> Array:
     """Give the number `x` where `condition` holds, and `y` elsewhere, as float32."""
     return jnp.where(condition.astype(bool), x, y).astype("float32")

@@ -74,7 +74,7 @@ def _register(name: str, operator_name: str, batched: bool = False) -> None:
 
     attributes = dict.fromkeys(names, (Scalar | None, None)) | {"size": (Axes, None), "dtype": (DType, "float32")}
     doc = f"Draw from the {title} distribution" + (", `size` times for each set of parameters." if batched else ".")
-    np_operator(operator_name, inputs=inputs, hints=("ctx",))(declare(body, doc, _INPUTS[: len(names)], attributes))
+    np_operator(operator_name, inputs=inputs)(declare(body, doc, _INPUTS[: len(names)], attributes))
 
 
 for _name in DISTRIBUTIONS:
@@ -86,7 +86,6 @@ for _name in ("uniform", "normal"):
 @np_operator(
     "_npi_bernoulli",
     inputs=lambda attrs: _INPUTS[: attrs.prob is None and attrs.logit is None],
-    hints=("ctx",),
     differentiable=False,
 )
 def bernoulli(
@@ -105,7 +104,7 @@ def bernoulli(
     return jax.random.bernoulli(key, chance, _result_shape([level], size)).astype(dtype)
 
 
-@np_operator("_npi_randint", hints=("ctx",), differentiable=False)
+@np_operator("_npi_randint", differentiable=False)
 def randint(*, low: Scalar, high: Scalar, size: Shape = (), dtype: DType = "int64", key: Array) -> Array:
     """Draw integers evenly from [low, high)."""
     return jax.random.randint(key, size, jnp.asarray(low, "int64"), jnp.asarray(high, "int64"), dtype)
@@ -114,7 +113,6 @@ def randint(*, low: Scalar, high: Scalar, size: Shape = (), dtype: DType = "int6
 @np_operator(
     "_npi_choice",
     inputs=lambda attrs: _INPUTS[: (attrs.a is None) + attrs.weighted],
-    hints=("ctx",),
     differentiable=False,
 )
 def choice(

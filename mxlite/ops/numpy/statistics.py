@@ -12,7 +12,7 @@ from ...base import is_float
 from ..attributes import Axes, DType, Scalar, Shape
 from ..casting import convert, in_float
 from ..reduction import distinct_axes, extreme
-from ..rules import like
+from ..rules import gives, like
 from ..unary import absolute
 from .registration import common, countable, floating, np_operator
 
@@ -49,7 +49,7 @@ def _register_truth(names: str, reduce: Callable[..., Array], which: str) -> Non
         return reduce(data, _axes(data, axis), keepdims=keepdims)
 
     body.__doc__ = f"Tell whether {which} element is non-zero, along `axis` or over all axes."
-    np_operator(*names.split(), differentiable=False)(body)
+    np_operator(*names.split(), dtypes=gives("bool"), differentiable=False)(body)
 
 
 def _register_position(name: str, search: Callable[..., Array], which: str) -> None:
@@ -57,7 +57,7 @@ def _register_position(name: str, search: Callable[..., Array], which: str) -> N
         return search(lax.stop_gradient(data), axis, keepdims=keepdims).astype("int64")
 
     body.__doc__ = f"Find the position of the first {which} element along `axis`, or in the flattened array."
-    np_operator(name, differentiable=False)(body)
+    np_operator(name, dtypes=gives("int64"), differentiable=False)(body)
 
 
 def _register_spread(name: str, measure: Callable[..., Array], what: str) -> None:
