@@ -74,6 +74,10 @@ class Value:
         self.queue = queue
         self.used = False
 
+    def is_ready(self) -> bool:
+        """Whether the data could be read without waiting."""
+        return isinstance(self.data, np.ndarray) or (isinstance(self.data, jax.Array) and self.data.is_ready())
+
 
 def from_host(array: np.ndarray) -> Value:
     """Wrap a NumPy array without copying. JAX may alias it, so the caller must never write to it again."""

@@ -1,0 +1,3 @@
+"""Less common layers, cells and samplers."""
+
+from . import cnn, data, nn, rnn

@@ -1,0 +1,5 @@
+"""Less common samplers."""
+
+from ..data import IntervalSampler
+
+__all__ = ["IntervalSampler"]
