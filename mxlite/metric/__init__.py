@@ -1,5 +1,6 @@
 """Evaluation metrics: running scores of a model's outputs against labels."""
 
+from .. import ndarray  # programs import it from here, as MXNet lets them
 from .base import EvalMetric, alias, check_label_shapes, register
 from .classification import Accuracy, TopKAccuracy
 from .composite import CompositeEvalMetric, CustomMetric, create

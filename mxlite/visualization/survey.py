@@ -3,7 +3,6 @@
 import json
 from typing import Any, NamedTuple
 
-from ..base import MXNetError
 from ..graph import Graph, Node, from_json
 from ..graph.serialization import MAX_BYTES, MAX_NODES
 from ..ops import OPERATORS
