@@ -5,6 +5,14 @@ from .control_flow import cond, foreach, while_loop  # noqa: F401
 from .dispatch import function_for
 from .ndarray import NDArray
 from .random import _samplers
+from .updates import (  # noqa: F401
+    adamw_update,
+    mp_adamw_update,
+    multi_adamw_update,
+    multi_lamb_update,
+    multi_mp_adamw_update,
+    multi_mp_lamb_update,
+)
 
 rand_zipfian = _samplers.rand_zipfian
 

@@ -80,4 +80,4 @@ def update_kernel(name: str, rule: Rule, kinds: Kinds, layouts: tuple[tuple[Any,
         return results
 
     donates = tuple((at, at) for at in range(written))
-    return Kernel(update, name, heavy=heavy, donates=donates, operations=8 * len(parameters))
+    return Kernel(update, name, heavy=heavy, donates=donates, operations=len(parameters))
