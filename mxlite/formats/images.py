@@ -52,6 +52,19 @@ def pixels(image: Any) -> np.ndarray:
     return np.asarray(image).reshape(image.height, image.width, -1)
 
 
+class Unread:
+    """A decoded image whose pixels are copied out of Pillow only as far as two slices select them."""
+
+    def __init__(self, image: Any) -> None:
+        self._image = image
+        self.shape = image.height, image.width, len(image.mode)
+
+    def __getitem__(self, window: tuple[slice, slice]) -> np.ndarray:
+        (top, bottom, _), (left, right, _) = (part.indices(size) for part, size in zip(window, self.shape))
+        whole = (bottom - top, right - left) == self.shape[:2]
+        return pixels(self._image if whole else self._image.crop((left, top, right, bottom)))
+
+
 def from_pixels(array: np.ndarray) -> Any:
     """Undo `pixels`."""
     return pillow().fromarray(array[..., 0] if array.shape[2] == 1 else array)

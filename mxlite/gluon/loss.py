@@ -190,7 +190,7 @@ def _divergence(F: Any, logs: Any, probability: Any) -> Any:
 
 
 class KLDivLoss(Loss):
-    """The mean of `label * (log(label) - pred)`. Without `from_logits`, `pred` first goes through `log_softmax`."""
+    """The sum of `label * (log(label) - pred)`. Without `from_logits`, `pred` first goes through `log_softmax`."""
 
     def __init__(
         self, from_logits: bool = True, axis: int = -1, weight: float | None = None, batch_axis: int = 0, **kwargs: Any
@@ -200,7 +200,8 @@ class KLDivLoss(Loss):
 
     def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
         logs = pred if self._from_logits else F.log_softmax(pred, axis=self._axis)
-        return self._per_example(F, _divergence(F, logs, label), sample_weight)
+        weighted = _apply_weighting(F, _divergence(F, logs, label), self._weight, sample_weight)
+        return F.sum(weighted, axis=self._batch_axis, exclude=True)
 
 
 class CTCLoss(Loss):

@@ -8,6 +8,7 @@ from .. import optimizer as optimizers
 from ..base import MXNetError, PathLike
 from ..kvstore.sync import Synchronizer
 from ..ndarray import NDArray
+from ..optimizer import saving
 from .checks import Sampler, divergence
 from .parameter import Parameter, ParameterDict
 from .parameter.collection import gradients_of
@@ -164,11 +165,26 @@ class Trainer:
 
     def save_states(self, fname: PathLike) -> None:
         """Save the optimizer's states, update counts, schedule and hyper-parameters, atomically."""
+        self._optimizer.numbering = self._numbering()
         self._sync.save_states(fname)
 
     def load_states(self, fname: PathLike) -> None:
         """Restore what `save_states` wrote, here or in MXNet."""
-        self._sync.load_states(fname, hyper_parameters=True)
+        saved, ours = saving.read_file(fname), self._numbering()
+        theirs = saved.optimizer and saved.optimizer.attributes.get("numbering")
+        # Numbers follow the sorted names, so a second network in one process may differ: dense10 sorts before dense9.
+        if isinstance(theirs, dict) and theirs.keys() != ours.keys() and _is_numbering(theirs, len(ours)):
+            saved.renumber(dict(zip(theirs.values(), ours.values())))
+        self._sync._restore(saved, hyper_parameters=True)
+
+    def _numbering(self) -> dict[Any, int]:
+        """Return each parameter's number by its name, in the order in which they were given."""
+        numbers = {param: number for number, param in enumerate(self._params)}
+        return {param.name: numbers[param] for param in self._in_order}
+
+
+def _is_numbering(numbers: dict[Any, Any], count: int) -> bool:
+    return all(type(number) is int for number in numbers.values()) and sorted(numbers.values()) == list(range(count))
 
 
 def _orders(params: Any) -> tuple[list[Parameter], list[Parameter]]:

@@ -42,7 +42,7 @@ def resized(image: np.ndarray, width: int, height: int, interp: int) -> np.ndarr
     if min(width, height) < 1 or (width, height) != (int(width), int(height)):
         raise MXNetError(f"An image's width and height must be positive integers, not {width!r} and {height!r}.")
     method = _get_interp_method(interp, (*image.shape[-3:-1], height, width))
-    return resampling.resize(image, int(width), int(height), method)
+    return pixels.resample(image, int(width), int(height), method)
 
 
 def imresize(src: Any, w: int, h: int, interp: int = 1, out: NDArray | None = None) -> Any:

@@ -10,6 +10,7 @@ from numpy.random import Generator
 
 from ..base import FLOAT32, MXNetError, as_dtype, is_float
 from ..formats import arrays, images
+from ..formats.images import Unread
 from . import augment, augment_detection, boxes
 from .image_options import ClassificationOptions, DetectionOptions, RecordOptions
 from .record_source import RecordSource
@@ -40,7 +41,7 @@ class _RecordIter(MXDataIter):
     def _find_label_width(self) -> int:
         raise NotImplementedError
 
-    def _prepare(self, image: np.ndarray, label: np.ndarray, source: str, random: Generator) -> Block:
+    def _prepare(self, decoded: Unread, label: np.ndarray, source: str, random: Generator) -> Block:
         """Return the augmented image and its row of the labels."""
         raise NotImplementedError
 
@@ -80,9 +81,8 @@ class _RecordIter(MXDataIter):
         seed = options.seed if options.seed_aug is None else options.seed_aug
         random = np.random.default_rng([seed % 2**64, lap, address, 1])
         header, encoded, source = self._source.read(address)
-        image, label = self._prepare(
-            images.decode(encoded, options.data_shape[0], source), header.label, source, random
-        )
+        decoded = Unread(images.open_image(encoded, options.data_shape[0], source))
+        image, label = self._prepare(decoded, header.label, source, random)
         return header.id, image.transpose(2, 0, 1), label, random
 
     def _fill(self, batch: Block, row: int, address: int, lap: int) -> None:
@@ -135,10 +135,10 @@ class ImageRecordIter(_RecordIter):
     def _find_label_width(self) -> int:
         return self._options.label_width
 
-    def _prepare(self, image: np.ndarray, label: np.ndarray, source: str, random: Generator) -> Block:
+    def _prepare(self, decoded: Unread, label: np.ndarray, source: str, random: Generator) -> Block:
         if len(label) != self._label_width:
             raise MXNetError(f"{source} has {len(label)} labels, but label_width is {self._label_width}.")
-        image = augment.augment(image, self._options, random)
+        image = augment.augment(decoded, self._options, random)
         if image.shape[:2] != self._options.data_shape[1:]:
             raise MXNetError(f"{source} has shape {image.shape}, and with aug_seq='' nothing fits it to data_shape.")
         return image, label
@@ -183,10 +183,10 @@ class ImageDetRecordIter(_RecordIter):
             raise MXNetError(f"label_pad_width is {options.label_pad_width}, but the widest label has {widest} values.")
         return 4 + max(widest, options.label_pad_width)
 
-    def _prepare(self, image: np.ndarray, label: np.ndarray, source: str, random: Generator) -> Block:
+    def _prepare(self, decoded: Unread, label: np.ndarray, source: str, random: Generator) -> Block:
         if 0 < self._options.label_width != len(label):
             raise MXNetError(f"{source} has {len(label)} labels, but label_width is {self._options.label_width}.")
         header, objects = boxes.split_label(label, source)
-        image, objects = augment_detection.augment(image, objects, self._options, random)
+        image, objects = augment_detection.augment(decoded[:, :], objects, self._options, random)
         values = [image.shape[2], *image.shape[:2], header.size + objects.size, *header, *objects.ravel()]
         return image, np.array(values + [self._options.label_pad_value] * (self._label_width - len(values)))

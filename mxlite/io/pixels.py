@@ -29,7 +29,7 @@ class Box(NamedTuple):
     height: int
 
 
-def crop(image: np.ndarray, box: Box) -> np.ndarray:
+def crop(image: np.ndarray | images.Unread, box: Box) -> np.ndarray:
     """Return a view of part of an image."""
     return image[box.top : box.top + box.height, box.left : box.left + box.width]
 
@@ -54,25 +54,79 @@ def interpolation_for(old: tuple[int, int], new: tuple[int, int]) -> int:
     return resampling.AREA if new[0] < old[0] and new[1] < old[1] else resampling.BILINEAR
 
 
-def resize(image: np.ndarray, width: int, height: int, method: int, random: np.random.Generator) -> np.ndarray:
-    """Resize by one of `INTERPOLATIONS`."""
+def resize(
+    image: np.ndarray, width: int, height: int, method: int, random: np.random.Generator, part: Box | None = None
+) -> np.ndarray:
+    """Resize by one of `INTERPOLATIONS`, and return only `part` of the result if given."""
     if method == BY_SIZE:
         method = interpolation_for((image.shape[0], image.shape[1]), (height, width))
     elif method == AT_RANDOM:
         method = int(random.integers(5))
-    return resampling.resize(image, max(width, 1), max(height, 1), method)
+    return resample(image, max(width, 1), max(height, 1), method, part)
 
 
-def warp(image: np.ndarray, matrix: np.ndarray, width: int, height: int, method: int, fill: int) -> np.ndarray:
+def resample(image: np.ndarray, width: int, height: int, method: int, part: Box | None = None) -> np.ndarray:
+    """Like `resize`, by a method from 0 to 4. Without `part`, it also takes a batch."""
+    usual = method == resampling.BILINEAR and image.dtype == np.uint8 and image.ndim == 3
+    if usual and image.shape[:2] != (height, width):
+        return _bilinear(image, width, height, part or Box(0, 0, width, height))
+    resized = resampling.resize(image, width, height, method)
+    return resized if part is None else crop(resized, part)
+
+
+def _bilinear(image: np.ndarray, width: int, height: int, part: Box) -> np.ndarray:
+    """Give the same bytes as `resampling.resize` in half the time: in place, on planes that fit the CPU's cache."""
+    rows, row_weights = _byte_taps(image.shape[0], height, part.top, part.height)
+    columns, column_weights = _byte_taps(image.shape[1], width, part.left, part.width)
+    needed = image[rows[0, 0] : rows[1, -1] + 1]
+    planes = np.empty((image.shape[2], part.height, part.width), np.uint8)
+    for channel, plane in enumerate(planes):
+        across = needed[:, columns[0], channel] * column_weights[0]
+        across += needed[:, columns[1], channel] * column_weights[1]
+        across >>= 4
+        upper, lower = terms = across[rows - rows[0, 0]]
+        terms *= row_weights[..., None]
+        terms >>= 16
+        upper += lower
+        upper += 2
+        np.right_shift(upper, 2, plane, casting="unsafe")
+    return planes.transpose(1, 2, 0)
+
+
+def rough_bilinear(image: np.ndarray, width: int, height: int) -> np.ndarray:
+    """Resize bytes with 16-bit arithmetic: twice as fast again, and within two levels. It serves for random crops."""
+    lines = image.reshape(image.shape[0], -1)
+    for old, new in zip(image.shape, (height, width)):
+        indices, weights = _byte_taps(old, new, 0, new)
+        share = ((weights[1, :, None] + 4) >> 3).astype(np.uint16)
+        lines = np.ascontiguousarray(lines).reshape(old, -1)
+        mixed = lines[indices[0]] * (256 - share)
+        mixed += lines[indices[1]] * share
+        mixed += 128
+        mixed >>= 8
+        # Turning the image makes the second pass, too, copy whole lines.
+        lines = mixed.T
+    return mixed.astype(np.uint8).reshape(width, -1, height).transpose(2, 0, 1)
+
+
+def _byte_taps(source: int, target: int, start: int, count: int) -> tuple[np.ndarray, np.ndarray]:
+    indices, weights = resampling.axis_taps(source, target, resampling.BILINEAR, False)
+    wanted = np.s_[:, start : start + count]
+    return indices[wanted].astype(np.intp), np.rint(weights[wanted] * 2**11).astype(np.int32)
+
+
+def warp(image: np.ndarray, matrix: np.ndarray, width: float, height: float, method: int, fill: int) -> np.ndarray:
     """Apply a 2 x 2 matrix about the centre, onto a new canvas."""
     library, inverse = images.pillow(), np.linalg.inv(matrix)
+    # With a border, the edges blend into the fill as they do in OpenCV.
+    image = embed(image, Box(1, 1, image.shape[1] + 2, image.shape[0] + 2), fill)
     # OpenCV numbers pixels by their centres, and Pillow by their corners.
     shift = np.array(image.shape[1::-1]) / 2 + 0.5 - inverse @ (np.array([width, height]) / 2 + 0.5)
     kernel = {0: library.NEAREST, 2: library.BICUBIC, 4: library.BICUBIC}.get(method, library.BILINEAR)
     coefficients = np.column_stack([inverse, shift]).ravel().tolist()
     colour = (fill,) * image.shape[2]
     warped = images.from_pixels(image).transform(
-        (width, height), library.AFFINE, coefficients, kernel, fillcolor=colour
+        (int(width), int(height)), library.AFFINE, coefficients, kernel, fillcolor=colour
     )
     return images.pixels(warped)
 

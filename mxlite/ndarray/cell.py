@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import operator
 import sys
 import weakref
 from collections.abc import Sequence
@@ -15,6 +16,8 @@ from ..base import Shape
 from ..context import Context
 from ..engine import Kernel, Spec, Value
 from ..tape import Node, Sink
+
+_VIEW_OF = operator.attrgetter("_view")
 
 
 class Cell:
@@ -127,7 +130,7 @@ class _View:
 
 def assign_all(cells: Sequence[Cell], values: Sequence[Value]) -> None:
     """Replace the contents of several cells. Ctrl-C leaves all of them changed or none."""
-    if any([cell._view for cell in cells]):
+    if any(map(_VIEW_OF, cells)):
         bases: dict[int, tuple[Cell, Value]] = {}
         for cell, value in zip(cells, values):
             view = cell._view

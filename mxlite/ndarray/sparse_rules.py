@@ -58,7 +58,7 @@ def _elementwise(prepared: Prepared, inputs: Sequence[Any], numbers: Sequence[fl
 def _concat(prepared: Prepared, inputs: Sequence[Any], numbers: Sequence[float]) -> NDArray | None:
     first = inputs[0]
     kinds = {(array.stype, array.shape[1:], array.dtype) for array in inputs}
-    if prepared.operation.attrs["dim"] != 0 or len(kinds) > 1:
+    if prepared.operation.attrs.dim != 0 or len(kinds) > 1:
         return None
     stride = first.shape[1] if first.stype == "csr" else 1
     starts = np.cumsum([0, *map(len, inputs)])
@@ -71,30 +71,30 @@ def _concat(prepared: Prepared, inputs: Sequence[Any], numbers: Sequence[float])
 
 def _slice(prepared: Prepared, inputs: Sequence[Any], numbers: Sequence[float]) -> NDArray | None:
     (matrix,), attrs = inputs, prepared.with_numbers(numbers).attrs
-    if matrix.stype != "csr" or any(attrs["step"]) or not 0 < len(attrs["begin"]) == len(attrs["end"]) <= 2:
+    if matrix.stype != "csr" or any(attrs.step) or not 0 < len(attrs.begin) == len(attrs.end) <= 2:
         return None
-    rows, *columns = map(slice, attrs["begin"], attrs["end"])
+    rows, *columns = map(slice, attrs.begin, attrs.end)
     part = matrix[rows]
     return from_record(storage.from_scipy(part.asscipy()[:, columns[0]], part.dtype), part.context) if columns else part
 
 
 def _sum_or_mean(prepared: Prepared, inputs: Sequence[Any], numbers: Sequence[float]) -> NDArray | None:
     (matrix,), attrs = inputs, prepared.operation.attrs
-    axes = tuple(np.atleast_1d(attrs["axis"])) if attrs["axis"] is not None else ()
-    if matrix.stype != "csr" or attrs["exclude"] or axes not in ((), (0,), (1,), (-1,), (-2,)):
+    axes = tuple(np.atleast_1d(attrs.axis)) if attrs.axis is not None else ()
+    if matrix.stype != "csr" or attrs.exclude or axes not in ((), (0,), (1,), (-1,), (-2,)):
         return None
     totals = np.atleast_2d(np.asarray(matrix.asscipy().sum(axis=int(axes[0]) if axes else None)))
     if prepared.operation.op.name == "mean":
         totals = totals / (matrix.size // totals.size)
-    return _dense(totals if attrs["keepdims"] else totals.ravel(), matrix)
+    return _dense(totals if attrs.keepdims else totals.ravel(), matrix)
 
 
 def _dot(prepared: Prepared, inputs: Sequence[Any], numbers: Sequence[float]) -> NDArray | None:
     (matrix, other), attrs = inputs, prepared.operation.attrs
     if matrix.stype != "csr" or other.ndim > 2 or other.dtype != matrix.dtype:
         return None
-    product = _product(matrix, other.T if attrs["transpose_b"] else other, attrs["transpose_a"])
-    stype = attrs["forward_stype"] or ("row_sparse" if attrs["transpose_a"] else "default")
+    product = _product(matrix, other.T if attrs.transpose_b else other, attrs.transpose_a)
+    stype = attrs.forward_stype or ("row_sparse" if attrs.transpose_a else "default")
     return product if stype == "default" else product.tostype(stype)
 
 

@@ -1,5 +1,6 @@
 """`mx.np`: arrays that follow NumPy, with contexts and gradients. See docs/numpy.md."""
 
+import typing as _typing
 from builtins import bool
 from math import e, inf, nan, pi
 
@@ -31,3 +32,7 @@ from .multiarray import array, asarray, ndarray
 NAN, NaN, NINF, NZERO, PINF, PZERO = nan, nan, -inf, -0.0, inf, 0.0
 
 _front.publish(globals(), _ARRAYS.functions)
+
+if _typing.TYPE_CHECKING:
+
+    def __getattr__(name: str) -> _typing.Any: ...

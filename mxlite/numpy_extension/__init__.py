@@ -1,5 +1,7 @@
 """`mx.npx`: what deep learning needs beside `mx.np`: neural-network operators, contexts, files and the switches."""
 
+import typing as _typing
+
 from ..context import Context, cpu, cpu_pinned, current_context, gpu, gpu_memory_info, num_gpus
 from ..ndarray import waitall
 from ..numpy.front import publish
@@ -11,3 +13,7 @@ from .random import seed
 from .utils import constraint_check, load, nonzero, save
 
 publish(globals(), _operators.main_functions(_ARRAYS))
+
+if _typing.TYPE_CHECKING:
+
+    def __getattr__(name: str) -> _typing.Any: ...

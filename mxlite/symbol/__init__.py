@@ -1,7 +1,11 @@
 """`mx.sym`: symbols, and a function for every operator."""
 
 import importlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    # The generated stub. It comes first, so that the definitions below take precedence.
+    from .op import *
 
 from ..ops.calling import namespace as _namespace
 from .composition import compose

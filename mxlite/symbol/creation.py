@@ -30,7 +30,7 @@ def var(
     stype: str | None = None,
     **kwargs: Any,
 ) -> Symbol:
-    """Make a variable. `shape` may hold 0 for a size to infer. Further keywords are attributes named `__like_this__`."""
+    """Make a variable. `shape` may hold 0 for a size to infer. Other keywords are attributes named `__like_this__`."""
     if not isinstance(name, str):
         raise TypeError(f"A variable's name must be a string, not {type(name).__name__}.")
     for key in kwargs:

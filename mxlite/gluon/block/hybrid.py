@@ -1,5 +1,6 @@
 """HybridBlock: a block that can run as one graph."""
 
+import inspect
 import os
 import warnings
 from collections.abc import Callable
@@ -31,9 +32,9 @@ class HybridBlock(Block):
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        cls._writes_forward = (
-            cls.hybrid_forward is HybridBlock.hybrid_forward and cls.forward is not HybridBlock.forward
-        )
+        # A base class under `use_np` holds wrappers of both methods.
+        hybrid_forward, forward = inspect.unwrap(cls.hybrid_forward), inspect.unwrap(cls.forward)
+        cls._writes_forward = hybrid_forward is HybridBlock.hybrid_forward and forward is not HybridBlock.forward
 
     def __init__(self, prefix: str | None = None, params: ParameterDict | None = None) -> None:
         super().__init__(prefix, params)

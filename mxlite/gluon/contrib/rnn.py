@@ -61,7 +61,8 @@ class VariationalDropoutCell(ModifierCell):
         items = [self._dropped(steps.F, "inputs", item) for item in steps.items]
         with self._unwrapped() as cell:
             outputs, states = cell.unroll(length, items, start, layout, False, valid_length)
-        return steps.finish([self._dropped(steps.F, "outputs", item) for item in outputs], merge_outputs, None), states
+        outputs = [self._dropped(steps.F, "outputs", item) for item in outputs]
+        return steps.finish(outputs, merge_outputs is not False, None), states
 
 
 class LSTMPCell(GatedCell):

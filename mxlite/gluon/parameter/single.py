@@ -191,7 +191,7 @@ class Parameter:
             chosen = default if own is None else own
             # Naming the initializer in the attributes makes it apply whatever the end of the parameter's name.
             (default if isinstance(default, initializer.Initializer) or own is None else own)(
-                initializer.InitDesc(self.name, {"__init__": chosen}), array
+                initializer.InitDesc(self.name, {"__init__": chosen}), array.as_np_ndarray() if is_np_array() else array
             )
             self._place(array, contexts)
 

@@ -45,9 +45,12 @@ class BasicBlockV1(_Residual):
     def _shortcut(self, projection: nn.Block) -> nn.Block:
         return chain(projection, nn.BatchNorm())
 
+    def _sum(self, body: Any, shortcut: Any) -> Any:
+        return shortcut + body
+
     def hybrid_forward(self, F: Any, x: Any) -> Any:
         body, shortcut = self.body(x), x if self.downsample is None else self.downsample(x)
-        return F.Activation(shortcut + body, act_type="relu")
+        return F.Activation(self._sum(body, shortcut), act_type="relu")
 
 
 class BottleneckV1(BasicBlockV1):
@@ -57,6 +60,10 @@ class BottleneckV1(BasicBlockV1):
         narrow = channels // 4
         # The published weights have biases in the 1x1 convolutions.
         return [nn.Conv2D(narrow, 1, stride), _square(narrow, 1, narrow), nn.Conv2D(channels, 1)]
+
+    def _sum(self, body: Any, shortcut: Any) -> Any:
+        # The order of the operands decides that of an exported graph's arguments.
+        return body + shortcut
 
 
 class BasicBlockV2(_Residual):

@@ -1,5 +1,6 @@
 """What all cells share: their states, and unrolling over a sequence."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -49,7 +50,12 @@ class Steps:
             if found != (length or found) or not found:
                 raise MXNetError(f"unroll() was asked for {length} steps, but the inputs in {layout} have {found}.")
             self.length = found
-        self.items = self.split(inputs)
+        self._inputs = inputs
+
+    @functools.cached_property
+    def items(self) -> list[Any]:
+        """The inputs, step by step."""
+        return self.split(self._inputs)
 
     def split(self, sequence: Any) -> list[Any]:
         """Return a sequence as a list of steps."""
@@ -63,10 +69,13 @@ class Steps:
         return self.F.stack(*sequence, axis=self.axis) if isinstance(sequence, (list, tuple)) else sequence
 
     def finish(self, sequence: Any, merged: bool | None, valid_length: Any) -> Any:
-        """Return outputs, zeroed beyond each example's length, as one tensor or as a list."""
+        """Return outputs, zeroed beyond each example's length, as one tensor or as a list.
+
+        If `merged` is None, masking gives one tensor, and otherwise the outputs stay as they are.
+        """
         if valid_length is not None:
             sequence = self.F.SequenceMask(self.merge(sequence), valid_length, use_sequence_length=True, axis=self.axis)
-        return self.merge(sequence) if merged else self.split(sequence)
+        return sequence if merged is None else self.merge(sequence) if merged else self.split(sequence)
 
     def reversed(self, steps: Sequence[Any], valid_length: Any) -> list[Any]:
         """Return the steps backwards. Those beyond an example's length stay at the end."""

@@ -55,9 +55,10 @@ class SequentialRNNCell(_Composite, Chain):
         valid_length: Any = None,
     ) -> tuple[Any, list[Any]]:
         steps = Steps(length, inputs, layout)
-        outputs, following = steps.items, []
+        outputs, following = inputs, []
         for at, (cell, own) in enumerate(self._shares(self._start(steps, begin_state)), 1):
-            outputs, own = cell.unroll(length, outputs, own, layout, at == len(self) and merge_outputs, valid_length)
+            merge = merge_outputs if at == len(self) else None
+            outputs, own = cell.unroll(length, outputs, own, layout, merge, valid_length)
             following += own
         return outputs, following
 
@@ -102,7 +103,7 @@ class BidirectionalCell(_Composite, HybridRecurrentCell):
             steps.F.concat(*pair, dim=1, name=f"{self._output_prefix}t{at}")
             for at, pair in enumerate(zip(ahead, steps.reversed(behind, valid_length)))
         ]
-        return steps.finish(outputs, merge_outputs, None), [*left_states, *right_states]
+        return steps.finish(outputs, merge_outputs, valid_length), [*left_states, *right_states]
 
 
 class DropoutCell(HybridRecurrentCell):
@@ -228,6 +229,9 @@ class ResidualCell(ModifierCell):
         steps = Steps(length, inputs, layout)
         start = self._start(steps, begin_state)
         with self._unwrapped() as cell:
-            outputs, states = cell.unroll(length, steps.items, start, layout, False, valid_length)
-        sums = [output + item for output, item in zip(outputs, steps.items)]
+            outputs, states = cell.unroll(length, inputs, start, layout, merge_outputs, valid_length)
+        if isinstance(outputs, list):
+            sums: Any = [output + item for output, item in zip(outputs, steps.items)]
+        else:
+            sums = outputs + steps.merge(inputs)
         return steps.finish(sums, merge_outputs, valid_length), states
