@@ -1,0 +1,16 @@
+import runpy
+from pathlib import Path
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def run(name):
+    return runpy.run_path(str(EXAMPLES / name), run_name="__main__")
+
+
+def test_accumulation_equals_the_large_batch():
+    assert max(run("accumulate.py")["differences"]) < 1e-5
+
+
+def test_the_new_head_learns_its_task():
+    assert run("fine_tune.py")["accuracy"] > 0.9

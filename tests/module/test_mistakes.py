@@ -1,0 +1,170 @@
+import re
+import warnings
+
+import numpy as np
+import pytest
+from small_networks import (
+    NET,
+    START,
+    TWO_DEVICES,
+    X,
+    Y,
+    assert_close,
+    batch,
+    batches,
+    bound,
+    by_hand,
+    fitted,
+    start,
+    weights,
+)
+
+import mxlite as mx
+
+SHAPES = [("data", (8, 4))], [("softmax_label", (8,))]
+
+
+def bind(*shapes, **options):
+    module = mx.mod.Module(NET)
+    module.bind(*(shapes or SHAPES), **options)
+    return module
+
+
+def feed(module, *shape):
+    module.forward(mx.io.DataBatch([mx.nd.ones(shape)], [mx.nd.ones(shape[0])]))
+
+
+def load_saved(module, arrays):
+    mx.nd.save("odd.params", arrays)
+    module.load_params("odd.params")
+
+
+REFUSED = [
+    (lambda m: mx.mod.Module(NET).forward(batch()), r"call bind\("),
+    (lambda m: mx.mod.Module(NET).zero_grad(), r"call bind\("),
+    (lambda m: bind().forward(batch()), "init_params"),
+    (lambda m: m.update(), "init_optimizer"),
+    (lambda m: m.save_checkpoint("net", 1, save_optimizer_states=True), "init_optimizer"),
+    (lambda m: m.get_input_grads(), "inputs_need_grad"),
+    (lambda m: m.get_internal_grads(), "retain_grads"),
+    (lambda m: bound(for_training=False).backward(), "for_training=True"),
+    (lambda m: bound(for_training=False).get_grads(), "for_training=True"),
+    (lambda m: mx.mod.Module([NET]), "sym.Group"),
+    (lambda m: mx.mod.Module(NET, data_names=["dta"]), "Did you mean 'data'"),
+    (lambda m: mx.mod.Module(NET, fixed_param_names=["fc1_wieght"]), "Did you mean 'fc1_weight'"),
+    (lambda m: mx.mod.Module(NET, context=TWO_DEVICES, work_load_list=[1]), "work load"),
+    (lambda m: bound(1, TWO_DEVICES), "fewer contexts"),
+    (lambda m: bind((8, 4)), r"list of \(name, shape\)"),
+    (lambda m: bind([("image", (8, 4))]), r"\['image'\].*\['data'\]"),
+    (lambda m: bind(grad_req="ad"), "Did you mean 'add'"),
+    (lambda m: bind(retain_grads=["fc1_outptu"]), "fc1_output"),
+    (lambda m: bind(shared_module=bind()), "init_params"),
+    (lambda m: feed(m, 8, 6), r"fc1_weight is \(5, 4\).*data of shape \(8, 6\)"),
+    (lambda m: m.forward(mx.nd.ones((8, 4))), "DataBatch"),
+    (lambda m: m.set_params({}, {}), "lacks fc1_bias"),
+    (
+        lambda m: m.set_params({"fc1_bias": mx.nd.ones(5), "fc2_bias": mx.nd.ones(4)}, {}, True),
+        r"fc2_bias.*\(4,\).*\(3,\)",
+    ),
+    (lambda m: m.set_params({"fc1_bias": mx.nd.ones(5), "fc3_bias": mx.nd.ones(4)}, {}, True), "allow_extra"),
+    (lambda m: m.set_params({f"arg:{name}": array for name, array in start().items()}, {}), "load_checkpoint"),
+    (lambda m: m.init_params(mx.init.Xavier, force_init=True), r"Xavier\(\)"),
+    (lambda m: m.init_optimizer(optimizer="addam"), "adam"),
+    (lambda m: m.init_optimizer(optimizer=mx.optimizer.Adam), "Optimizer object"),
+    (lambda m: load_saved(m, start()), "odd.params.*'arg:'"),
+    (lambda m: load_saved(m, [mx.nd.ones(1)]), "odd.params.*no names"),
+    (lambda m: m.predict([X]), "DataIter"),
+    (lambda m: m.fit(X, num_epoch=1), "NDArrayIter"),
+    (lambda m: m.fit(batches()), "num_epoch"),
+    (lambda m: m.fit(batches(), num_epoch=1, accumulate=0), "accumulate"),
+    (lambda m: m.fit(batches(), num_epoch=1, batch_end_callback=[3]), "callback"),
+    (lambda m: fitted(batches(25, last_batch_handle="discard")), "no batches"),
+]
+
+
+@pytest.mark.parametrize(("mistake", "message"), REFUSED, ids=[message for _, message in REFUSED])
+def test_a_mistake_is_explained_and_leaves_the_module_whole(mistake, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    module = bound()
+    with pytest.raises((mx.MXNetError, ValueError), match=message):
+        mistake(module)
+    assert_close(weights(module), START)
+    assert_close(module.predict(X[:8]), by_hand()[0])
+
+
+def holed():
+    rows = X.copy()
+    rows[3, 1] = np.nan
+    return mx.io.NDArrayIter(rows, Y, 8)
+
+
+def own_loop(data):
+    module = bound()
+    module.init_optimizer()
+    for _ in range(4):
+        for item in data:
+            module.forward_backward(item)
+            module.update()
+            mx.nd.waitall()
+        data.reset()
+
+
+def swapped():
+    module = mx.mod.Module(mx.sym.var("user") - mx.sym.var("item"), ["user", "item"], None)
+    module.bind([("user", (8, 4)), ("item", (8, 4))], for_training=False)
+    module.init_params()
+    module.predict(mx.io.NDArrayIter({"user": X, "item": X}, batch_size=8))
+
+
+def frozen_by_attribute():
+    layer = mx.sym.FullyConnected(mx.sym.var("data"), mx.sym.var("w_weight", lr_mult=0), num_hidden=3, name="fc")
+    module = mx.mod.Module(mx.sym.SoftmaxOutput(layer, name="softmax"))
+    module.bind(*SHAPES)
+    module.init_params()
+    module.init_optimizer(optimizer=mx.optimizer.SGD(rescale_grad=1 / 8))
+
+
+WARNED = [
+    (lambda: fitted(mx.io.NDArrayIter(X, Y + 1, 8), num_epoch=3), "label 3, but softmax has 3 classes"),
+    (lambda: own_loop(mx.io.NDArrayIter(X, Y - 1, 8)), "label -1, but softmax has 3 classes"),
+    (lambda: fitted(holed(), num_epoch=3), "NaN"),
+    (lambda: own_loop(holed()), "softmax_output holds NaN"),
+    (lambda: fitted(eval_data=mx.io.NDArrayIter(X[:11], Y[:11], 8), num_epoch=2), "5 repeated rows"),
+    (lambda: bind().init_params(arg_params={"arg:fc1_bias": mx.nd.ones(5)}, allow_missing=True), "prefix"),
+    (lambda: bound().set_params({"arg:fc1_bias": mx.nd.ones(5)}, {}, True, allow_extra=True), "prefix"),
+    (lambda: bound().init_optimizer(optimizer=mx.optimizer.SGD()), "rescale_grad=1/8"),
+    (frozen_by_attribute, "w_weight has lr_mult"),
+    (swapped, "swapped"),
+    (lambda: bind(SHAPES[0]), "without label_shapes"),
+    (lambda: bind(grad_req={"fc1_wieght": "add"}), "Did you mean 'fc1_weight'"),
+    (lambda: bound().init_params(), "force_init=True"),
+]
+
+
+@pytest.mark.parametrize(("mistake", "message"), WARNED, ids=[message for _, message in WARNED])
+def test_a_mistake_that_mxnet_allows_warns_once_at_the_users_line(mistake, message):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        mistake()
+    (warning,) = caught
+    assert re.search(message, str(warning.message)) and warning.filename == __file__
+
+
+@pytest.mark.filterwarnings("error")
+def test_ignored_labels_are_no_mistake():
+    net = mx.sym.SoftmaxOutput(NET.get_internals()["fc2_output"], use_ignore=True, name="softmax")
+    module = fitted(mx.io.NDArrayIter(X, Y - 1, 8), net, eval_data=batches())
+    assert (weights(module)["fc2_bias"] != START["fc2_bias"]).all()
+
+
+def test_a_repeated_call_names_its_force_argument(caplog):
+    module = bound()
+    module.bind(*SHAPES)
+    module.init_optimizer()
+    module.init_optimizer(optimizer="adam")
+    assert "force_rebind=True" in caplog.messages[0] and "force_init=True" in caplog.messages[1]
+
+
+def test_labels_under_another_name_are_refused_with_both_names():
+    with pytest.warns(UserWarning), pytest.raises(ValueError, match="verdict.*softmax_label"):
+        fitted(batches(label_name="verdict"))

@@ -1,0 +1,103 @@
+import random
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from small_networks import Pieces, X, Y, assert_close, batches, fitted, scores, weights
+
+import mxlite as mx
+from mxlite.module import resume
+
+NOISY = mx.sym.SoftmaxOutput(scores(dropout=0.3), name="softmax")
+FIXTURE = Path(__file__).parents[1] / "fixtures" / "resume-v1"
+
+
+class Jittered(Pieces):
+    """A user's iterator, with no state to save, that draws from NumPy at reset and from Python for each batch."""
+
+    def reset(self):
+        super().reset()
+        self.shift = np.random.rand()
+
+    def next(self):
+        item = super().next()
+        item.data[0] += self.shift * random.random()
+        return item
+
+
+def run(epochs, seed=1, data=lambda: batches(shuffle=True), **options):
+    """Return the weights after a run, and the epochs that it trained."""
+    for generator in (mx.random, np.random, random):
+        generator.seed(seed)
+    settings = {"learning_rate": 0.1, "lr_scheduler": mx.lr_scheduler.FactorScheduler(2, 0.8, base_lr=0.1)}
+    trained = []
+    options |= {"optimizer": "adam", "optimizer_params": settings, "num_epoch": epochs}
+    module = fitted(data(), NOISY, epoch_end_callback=lambda epoch, *_: trained.append(epoch), **options)
+    return {name: array.tobytes() for name, array in weights(module).items()}, trained
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"accumulate": 2},
+        {"data": lambda: Jittered(8, 8)},
+        {"data": lambda: mx.io.NDArrayIter(X[:21], Y[:21], 8, shuffle=True, last_batch_handle="roll_over")},
+        {"data": lambda: mx.io.PrefetchingIter(batches(shuffle=True))},
+    ],
+    ids=["shuffled", "accumulated", "user's iterator", "rolled over", "prefetched"],
+)
+def test_a_resumed_run_equals_an_uninterrupted_one(options, tmp_path):
+    prefix = tmp_path / "new folder" / "run[1]"
+    run(2, checkpoint=prefix, **options)
+    straight = run(4, **options)[0]
+    assert run(4, seed=2, checkpoint=prefix, **options) == (straight, [2, 3])
+    assert run(4, seed=3, checkpoint=prefix, **options) == (straight, [])
+
+
+def test_ctrl_c_loses_only_the_epoch_in_progress(tmp_path):
+    def interrupt(info):
+        if (info.epoch, info.nbatch) == (1, 1):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run(3, checkpoint=tmp_path / "run", batch_end_callback=interrupt)
+    assert run(3, seed=2, checkpoint=tmp_path / "run") == (run(3)[0], [1, 2])
+
+
+@pytest.mark.parametrize("extension", ["params", "states", "resume"])
+@pytest.mark.parametrize(
+    "damage", [Path.unlink, lambda path: path.write_bytes(path.read_bytes()[:-9])], ids=["lost", "cut"]
+)
+def test_an_incomplete_epoch_is_trained_again(extension, damage, tmp_path, recwarn):
+    straight = run(2, checkpoint=tmp_path / "run")[0]
+    damage(tmp_path / f"run-0002.{extension}")
+    assert run(2, seed=2, checkpoint=tmp_path / "run") == (straight, [1])
+    unfinished = (extension, damage) == ("resume", Path.unlink)
+    assert [f"run-0002.{extension}" in str(warning.message) for warning in recwarn] == [True] * (not unfinished)
+
+
+def test_another_networks_checkpoint_is_refused_and_kept(tmp_path):
+    run(1, checkpoint=tmp_path / "run")
+    saved = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    other = mx.sym.SoftmaxOutput(mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=3, name="fc1"), name="softmax")
+    with pytest.raises(mx.MXNetError, match="run-0001.params.*fc1_.*another prefix"):
+        mx.mod.Module(other).fit(batches(), num_epoch=2, checkpoint=tmp_path / "run")
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == saved
+
+
+def test_a_newer_format_is_refused(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(resume, "VERSION", resume.VERSION + 1)
+        run(1, checkpoint=tmp_path / "run")
+    with pytest.raises(mx.MXNetError, match="newer mxlite"):
+        run(2, checkpoint=tmp_path / "run")
+
+
+def test_a_checkpoint_of_format_1_resumes(tmp_path):
+    """The fixture is one epoch of `fitted` on shuffled batches, after `np.random.seed(5)`."""
+    np.random.seed(5)
+    straight = fitted(batches(shuffle=True), num_epoch=2)
+    shutil.copytree(FIXTURE, tmp_path, dirs_exist_ok=True)
+    assert_close(weights(fitted(batches(shuffle=True), num_epoch=2, checkpoint=tmp_path / "run")), weights(straight))

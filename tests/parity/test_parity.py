@@ -1,0 +1,98 @@
+"""Small programs give the results that were recorded from Apache MXNet 1.9.1.
+
+A case is a function `case_NAME(mx)` in cases/AREA.py, and its result is in expected/AREA.json.gz. Shapes and dtypes
+must match exactly, and floats within the case's `tol` attribute, relative to the largest magnitude in the array.
+"""
+
+import functools
+import gzip
+import importlib.util
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import mxlite as mx
+
+HERE = Path(__file__).parent
+DEFAULT_TOL = 1e-4
+NOISE_FLOOR = 1e-6
+
+
+def plain(value):
+    """Turn a case's result into JSON values."""
+    if hasattr(value, "asnumpy"):
+        value = value.asnumpy()
+    if isinstance(value, np.ndarray):
+        return {"@dtype": value.dtype.name, "@shape": list(value.shape), "@data": value.ravel().tolist()}
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, dict):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [plain(item) for item in value]
+    if value is None or isinstance(value, (bool, int, float, str)):
+        return value
+    raise TypeError(f"a case cannot return a {type(value).__name__}")
+
+
+def numbers_differ(got, want, tol):
+    got, want = np.asarray(got, "float64").ravel(), np.asarray(want, "float64").ravel()
+    scale = np.abs(want[np.isfinite(want)]).max(initial=0.0)
+    close = np.isclose(got, want, rtol=0, atol=tol * scale + NOISE_FLOOR, equal_nan=True)
+    if close.all():
+        return None
+    at = int(np.argmin(close))
+    return f"element {at} is {got[at]:.8g}, MXNet gives {want[at]:.8g} ({(~close).sum()} of {close.size} differ)"
+
+
+def difference(got, want, tol, where="result"):
+    """Describe the first difference between two results, or return None."""
+    if isinstance(want, dict) and isinstance(got, dict) and got.keys() == want.keys():
+        if "@data" in want:
+            for key in ("@dtype", "@shape"):
+                if got[key] != want[key]:
+                    return f"{where}: {key[1:]} is {got[key]}, MXNet gives {want[key]}"
+            if "float" not in want["@dtype"]:
+                return None if got == want else f"{where}: {got['@data']!r:.120}, MXNet gives {want['@data']!r:.120}"
+            found = numbers_differ(got["@data"], want["@data"], tol)
+            return found and f"{where}: {found}"
+        parts = [(got[key], want[key], f"{where}[{key!r}]") for key in want]
+    elif isinstance(want, list) and isinstance(got, list) and len(got) == len(want):
+        parts = [(g, w, f"{where}[{i}]") for i, (g, w) in enumerate(zip(got, want))]
+    elif isinstance(want, float) and isinstance(got, (int, float)):
+        found = numbers_differ(got, want, tol)
+        return found and f"{where}: {found}"
+    else:
+        return None if got == want else f"{where}: {got!r:.200}, MXNet gives {want!r:.200}"
+    return next(filter(None, (difference(g, w, tol, at) for g, w, at in parts)), None)
+
+
+def load_cases(path):
+    spec = importlib.util.spec_from_file_location(f"parity_{path.stem}", path)
+    module = importlib.util.module_from_spec(spec)
+    sys.modules[spec.name] = module
+    spec.loader.exec_module(module)
+    return {name[5:]: case for name, case in vars(module).items() if name.startswith("case_")}
+
+
+@functools.cache
+def recorded(area):
+    return json.loads(gzip.decompress((HERE / "expected" / f"{area}.json.gz").read_bytes()))
+
+
+CASES = [
+    pytest.param(path.stem, name, case, id=f"{path.stem}.{name}")
+    for path in sorted((HERE / "cases").glob("*.py"))
+    for name, case in load_cases(path).items()
+]
+
+
+@pytest.mark.parametrize(("area", "name", "case"), CASES)
+def test_result_is_mxnets(area, name, case, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with mx.name.NameManager():
+        result = plain(case(mx))
+    assert difference(result, recorded(area)[name], getattr(case, "tol", DEFAULT_TOL)) is None
