@@ -147,7 +147,9 @@ def _operator_node(
     absent = range(len(inputs), len(names))
     if len(inputs) > len(names) or not set(absent) <= set(operation.aux):
         raise MXNetError(f"{name} ({op.name}) has {len(inputs)} inputs, but it takes {len(names)}: {', '.join(names)}.")
-    node = Node(operation, name, attrs, inputs + [Output(Node(None, f"{name}_{names[at]}", {}), 0) for at in absent])
+    notes = {key: value for key, value in attrs.items() if is_note(key)}
+    states = [Output(Node(None, f"{name}_{names[at]}", dict(notes)), 0) for at in absent]
+    node = Node(operation, name, attrs, inputs + states)
     for input_name, key, value in for_inputs:
         if input_name in names and node.inputs[names.index(input_name)].node.operation is None:
             node.inputs[names.index(input_name)].node.attrs[key] = value
