@@ -1,9 +1,9 @@
 """The deferred engine: pure functions are pushed on immutable values, and run later, many as one program."""
 
 from . import random
+from .compile_log import compiles
 from .devices import Device, device_for, tracing
 from .kernel import Kernel, Step
-from .program import compiles
 from .queue import (
     bulk,
     cut_after_backward,

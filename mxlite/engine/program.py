@@ -1,45 +1,19 @@
 """Programs: lists of steps compiled as one XLA executable, and cached by their structure."""
 
-import collections
 import functools
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 
+from .compile_log import Compile, compiles
+from .compiler import compile_for
 from .devices import Device, tracing
 from .kernel import Step, numbers_struct
 
 # A step and the registers of its inputs. The program's inputs come first; each step's outputs take the next ones.
 Instruction = tuple[Step, tuple[int, ...]]
-
-
-class Compile(NamedTuple):
-    """The record of one compile."""
-
-    kernels: tuple[str, ...]
-    heavy: bool
-    seconds: float
-
-
-class CompileLog:
-    """How many programs this process has compiled, and the latest of them."""
-
-    def __init__(self) -> None:
-        self.count = 0
-        self.latest: collections.deque[Compile] = collections.deque(maxlen=1000)
-
-    def add(self, record: Compile) -> None:
-        self.count += 1
-        self.latest.append(record)
-
-    def since(self, count: int) -> list[Compile]:
-        """Return the compiles made since `self.count` was `count`."""
-        return list(self.latest)[max(0, len(self.latest) - (self.count - count)) :]
-
-
-compiles = CompileLog()
 
 
 class Program:
@@ -72,9 +46,9 @@ class Program:
             keep_unused=bool(self.donated),
         )
         with tracing(self.device.platform):
-            self.executable = jitted.lower(*arguments).compile()
+            self.executable, cached = compile_for(self.device, jitted.lower(*arguments))
         names = tuple(step.kernel.name for step in steps)
-        compiles.add(Compile(names, any(step.kernel.heavy for step in steps), time.perf_counter() - start))
+        compiles.add(Compile(names, any(step.kernel.heavy for step in steps), time.perf_counter() - start, cached))
 
     def _evaluate(self, *inputs: Any) -> list[Any]:
         registers = list(inputs[: self.arity])

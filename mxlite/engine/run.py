@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .compile_log import compiles
 from .devices import Device
 from .schedule import Schedule, Stage
 from .value import Failure, Value
@@ -14,13 +15,14 @@ def prepare(schedule: Schedule, data: list[Any]) -> list[Stage]:
     """Choose and compile the stages to run. This is the slow part, and it changes nothing if interrupted."""
     # Run singly, a failed input spoils only the results that depend on it.
     spoiled = Failure in map(type, data)
-    stages = []
-    for phase in schedule.phases:
-        chosen = phase.singles if spoiled else phase.stages()
-        if not all(map(_compiled, chosen)):
-            chosen = phase.singles
-        stages += chosen
-    return stages
+    choices = [phase.singles if spoiled else phase.stages() for phase in schedule.phases]
+    stages = [stage for chosen in choices for stage in chosen]
+    new = [stage.program.instructions for stage in stages if stage.program.executable is None]
+    if not new:
+        return stages
+    compiles.watch([[step for step, _ in instructions] for instructions in new])
+    choices = [chosen if all(map(_compiled, chosen)) else phase.singles for chosen, phase in zip(choices, schedule.phases)]
+    return [stage for chosen in choices for stage in chosen]
 
 
 def _compiled(stage: Stage) -> bool:

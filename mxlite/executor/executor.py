@@ -62,7 +62,11 @@ class Executor:
         retained = list(dict.fromkeys(as_list(retain_grads or [])))
         binding.check_names(retained, list(internals), "internal outputs")
         self._retained = {name: Sink(zeros_for(internals[name]), add=False) for name in retained}
-        heads = [*graph.heads, *(internals[name] for name in retained if internals[name] not in graph.heads)]
+        # MXNet runs a loss layer's backward pass even if no gradient reaches it, as behind BlockGrad.
+        shown = set(graph.heads)
+        self._inner_losses = [item for item in internals.values() if item not in shown and _ignores_head(item)]
+        extra = [*self._inner_losses, *(internals[name] for name in retained)]
+        heads = [*graph.heads, *dict.fromkeys(item for item in extra if item not in shown)]
         self._taps = [heads.index(internals[name]) for name in retained]
         self._plan = Plan(Graph(heads), self._taps, self._compute_dtype)
         self._attach_gradients()
@@ -169,7 +173,7 @@ class Executor:
         """
         if self._latest is None:
             raise MXNetError("backward() needs the results of a forward pass: call forward(is_train=True) first.")
-        gradients = self._head_gradients(out_grads)
+        gradients = self._head_gradients(out_grads) + [None] * len(self._inner_losses)
         if not self._differentiates:
             return
         if self._recording is None:
@@ -318,6 +322,11 @@ class Executor:
 
 def _is_loss(head: Output) -> bool:
     return head.node.operation is not None and head.node.operation.is_loss
+
+
+def _ignores_head(output: Output) -> bool:
+    operation = output.node.operation
+    return operation is not None and operation.is_loss and not getattr(operation.attrs, "out_grad", False)
 
 
 def _by_name(names: list[str], arrays: list[Any]) -> dict[str, Any]:

@@ -21,15 +21,18 @@ def network():
 
 
 def random_program(seed):
-    """Repeat one random list of actions, so that it gets fused too, and return everything that it read."""
+    """Repeat one random list of actions, so that it gets fused too, and return everything that it read.
+
+    It works in float64, because training on four rows magnifies float32's rounding beyond any useful tolerance.
+    """
     rng, seen = np.random.RandomState(seed), []
     mx.random.seed(seed)
-    flat = mx.nd.array(rng.uniform(-1, 1, 32))
-    grid = mx.nd.array(rng.uniform(-1, 1, (4, 4)))
-    pool = [grid, flat[:16].reshape(4, 4), flat[8:24].reshape(4, 4), mx.nd.ones((4, 4))]
-    leaf = mx.nd.array(rng.uniform(-1, 1, (4, 4)))
+    flat = mx.nd.array(rng.uniform(-1, 1, 32), dtype=float)
+    grid = mx.nd.array(rng.uniform(-1, 1, (4, 4)), dtype=float)
+    pool = [grid, flat[:16].reshape(4, 4), flat[8:24].reshape(4, 4), mx.nd.ones((4, 4), dtype=float)]
+    leaf = mx.nd.array(rng.uniform(-1, 1, (4, 4)), dtype=float)
     leaf.attach_grad(["write", "add"][seed % 2])
-    exe = network().simple_bind(mx.cpu(), grad_req=["add", "write"][seed % 2], data=(4, 4))
+    exe = network().simple_bind(mx.cpu(), ["add", "write"][seed % 2], {"data": np.float64}, data=(4, 4))
     for name, array in exe.arg_dict.items():
         array[:] = rng.randint(0, 3, array.shape) if name.endswith("label") else rng.uniform(-1, 1, array.shape)
     exe.forward(is_train=True)
@@ -75,7 +78,7 @@ def test_random_programs_give_the_naive_engines_results(seed):
     with engine.naive():
         at_once = random_program(seed)
     for found, wanted in zip(deferred, at_once, strict=True):
-        np.testing.assert_allclose(found, wanted, rtol=2e-3, atol=2e-4)
+        np.testing.assert_allclose(found, wanted, rtol=1e-7, atol=1e-9)
 
 
 def test_the_naive_engine_is_chosen_by_mxnets_variable():

@@ -1,0 +1,41 @@
+"""From a lowered program to an executable, with the options that suit its device."""
+
+import functools
+from typing import Any
+
+import jax
+
+from . import disk_cache
+from .devices import Device
+
+_CPU_OPTIONS: dict[str, Any] = {
+    # YNNPACK's fusions make convolutional networks several times slower than XLA's own code.
+    "xla_cpu_experimental_ynn_fusion_type": "",
+    "xla_cpu_prefer_vector_width": 512,
+}
+
+
+def compile_for(device: Device, lowered: Any) -> tuple[Any, bool]:
+    """Return the executable, and whether it came from the disk cache."""
+    options = _CPU_OPTIONS if device.platform == "cpu" else {}
+    entry = disk_cache.entry_for(lowered, device, options)
+    executable = entry and disk_cache.load(entry, lowered, device)
+    if executable:
+        return executable, True
+    try:
+        executable = lowered.compile(options)
+    except (jax.errors.JaxRuntimeError, ValueError):
+        # Options come and go between JAX's versions.
+        executable = lowered.compile(dict(item for item in options.items() if _is_known(device, *item)))
+    if entry is not None:
+        disk_cache.store(entry, executable)
+    return executable, False
+
+
+@functools.cache
+def _is_known(device: Device, name: str, value: Any) -> bool:
+    try:
+        jax.jit(lambda: 0, out_shardings=device.sharding).lower().compile({name: value})
+    except (jax.errors.JaxRuntimeError, ValueError):
+        return False
+    return True
