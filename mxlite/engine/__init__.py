@@ -3,6 +3,7 @@
 from . import random
 from .compile_log import compiles
 from .devices import Device, device_for, tracing
+from .hoisting import push_hoisted
 from .kernel import Kernel, Step
 from .queue import (
     bulk,

@@ -21,7 +21,9 @@ def prepare(schedule: Schedule, data: list[Any]) -> list[Stage]:
     if not new:
         return stages
     compiles.watch([[step for step, _ in instructions] for instructions in new])
-    choices = [chosen if all(map(_compiled, chosen)) else phase.singles for chosen, phase in zip(choices, schedule.phases)]
+    choices = [
+        chosen if all(map(_compiled, chosen)) else phase.singles for chosen, phase in zip(choices, schedule.phases)
+    ]
     return [stage for chosen in choices for stage in chosen]
 
 

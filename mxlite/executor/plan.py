@@ -44,6 +44,8 @@ class _Stage:
         self.part = part
         self.python = part.python
         self.inputs = [slots[item] for item in part.inputs]
+        parameters = {node.inputs[at] for node in part.nodes if node.operation for at in node.operation.parameters}
+        self.parameters = tuple(at for at, item in enumerate(part.inputs) if item in parameters)
         self.count = len(part.outputs)
         self.is_random = any(node.operation.op.is_random for node in part.nodes if node.operation)
         self.averages = [(node, slots.get(state), keep) for node, state, keep in part.averages]
@@ -122,7 +124,7 @@ class Plan:
             if stage.python:
                 outputs, entry = _run_python(stage, arrays, inputs, sources, ctx, is_train)
             elif sources is None:
-                outputs, entry = engine.push(kernel, inputs, ctx, numbers), None
+                outputs, entry = engine.push_hoisted(kernel, inputs, stage.parameters, ctx, numbers), None
             else:
                 step = engine.specialize(kernel, inputs, ctx, len(numbers))
                 outputs, entry = tape.call(step, inputs, sources, ctx, numbers, kernel.heavy)

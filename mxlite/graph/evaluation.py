@@ -1,13 +1,17 @@
 """Tracing straight-line code."""
 
-from collections.abc import Sequence
+import contextlib
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from ..base import FLOAT32
+from ..base import FLOAT32, MXNetError
 from ..ops import Operation
+from ..target import on_cpu
+from . import layout
 
 # The operators that multiply in `compute_dtype`. All else stays in float32.
 _PRODUCTS = ("FullyConnected", "Convolution", "Deconvolution", "dot", "batch_dot")
@@ -32,14 +36,29 @@ def evaluate(
     """Return the values of the registers `outputs`, and the observations for moving averages."""
     registers, observed = list(arrays), []
     for at, (operation, sources, layer) in enumerate(instructions):
-        inputs = [registers[source] for source in sources]
         own_key = jax.random.fold_in(key, at) if operation.op.is_random else None
-        if compute_dtype is not None and operation.op.name in _PRODUCTS and inputs[0].dtype == FLOAT32:
-            results = operation([array.astype(compute_dtype) for array in inputs], own_key, is_train, layer)
-            results = [result.astype(FLOAT32) for result in results]
-        else:
-            results = operation(inputs, own_key, is_train, layer)
+        apply = functools.partial(_apply, key=own_key, is_train=is_train, layer=layer, compute_dtype=compute_dtype)
+        results = _in_best_layout(apply, operation, [registers[source] for source in sources])
         count = len(operation.output_names)
         registers += results[:count]
         observed += results[count:]
-    return [registers[at] for at in outputs], observed
+    return [layout.restored(registers[at]) for at in outputs], observed
+
+
+def _in_best_layout(apply: Callable[..., list[Any]], operation: Operation, inputs: list[Any]) -> list[Any]:
+    call = layout.rewritten(operation, inputs) if on_cpu() else None
+    if call is not None:
+        # A mistake is raised again below, with the shapes that the user knows.
+        with contextlib.suppress(MXNetError):
+            first, *rest = apply(*call)
+            return [layout.ChannelsLast(first), *rest]
+    return apply(operation, list(map(layout.restored, inputs)))
+
+
+def _apply(
+    operation: Operation, inputs: list[Any], key: Any, is_train: bool, layer: str, compute_dtype: np.dtype | None
+) -> list[Any]:
+    if compute_dtype is None or operation.op.name not in _PRODUCTS or inputs[0].dtype != FLOAT32:
+        return operation(inputs, key, is_train, layer)
+    results = operation([array.astype(compute_dtype) for array in inputs], key, is_train, layer)
+    return [result.astype(FLOAT32) for result in results]

@@ -11,6 +11,8 @@ from .attributes import Attrs
 from .registry import Operator, PythonOperator
 
 _BAD_INPUT = (TypeError, ValueError, IndexError, ZeroDivisionError, NotImplementedError)
+# Inputs that usually stay the same from one prediction to the next.
+_PARAMETERS = ("weight", "bias", "gamma", "beta", "moving_mean", "moving_var", "parameters")
 
 
 class Operation:
@@ -24,6 +26,7 @@ class Operation:
         self.output_names = op.output_names(self.attrs)
         self.aux = tuple(self.input_names.index(name) for name in op.aux_names(self.attrs))
         self.mutated = tuple(self.input_names.index(name) for name in op.mutates if name in self.input_names)
+        self.parameters = tuple(at for at, name in enumerate(self.input_names) if at and name in _PARAMETERS)
         self.momentum = op.momentum(self.attrs) if op.momentum else None
 
     @property
