@@ -69,9 +69,11 @@ class _Machine:
         self.stack: list[Any] = []
         self.marks: list[int] = []
         self.memo: dict[int, Any] = {}
-        self.budget = 0
+        self.budget = self.bytes_left = 0
 
     def run(self, data: bytes) -> Any:
+        # An array's bytes are converted up to three times: from text, to a bytearray, and to the array.
+        self.bytes_left = 4 * len(data)
         for count, (opcode, argument, _) in enumerate(pickletools.genops(data)):
             if count > MAX_OPCODES:
                 raise ValueError(f"it has more than {MAX_OPCODES} opcodes")
@@ -113,9 +115,9 @@ class _Machine:
         elif name in ("GLOBAL", "STACK_GLOBAL"):
             stack.append(self.allowed(*(argument.split(" ", 1) if name == "GLOBAL" else self.take(2))))
         elif name in ("REDUCE", "NEWOBJ"):
-            stack.append(_call(*self.take(2)))
+            stack.append(self.call(*self.take(2)))
         elif name == "BUILD":
-            _build(stack[-2], stack.pop())
+            self.build(stack[-2], stack.pop())
         elif name not in ("PROTO", "FRAME", "STOP"):
             raise ValueError(f"it uses the opcode {name}")
 
@@ -127,6 +129,39 @@ class _Machine:
         if name in _HELPERS.get(module, ()) or name in self.classes:
             return _Name(name)
         raise _Refused(f"{module}.{name}"[:200])
+
+    def as_bytes(self, content: Any) -> bytes:
+        if not isinstance(content, (str, bytes, bytearray)):
+            raise ValueError("an array's contents are not bytes")
+        self.bytes_left -= len(content)
+        if self.bytes_left < 0:
+            raise ValueError("it makes many arrays from the same bytes")
+        return content.encode("latin-1") if isinstance(content, str) else bytes(content)
+
+    def call(self, function: Any, arguments: Any) -> Any:
+        if not isinstance(function, _Name):
+            raise ValueError("it calls something that is not a class")
+        match function.text, arguments:
+            case "bytearray" | "encode", (content, *_):
+                return self.as_bytes(content)
+            case "_reconstructor", (_Name(name), *_):
+                return Record(name)
+            case "dtype", (str(code), *_):
+                return Record("dtype", {"dtype": as_dtype(code[:3])})
+            case "scalar", (Record("dtype", attributes), content):
+                return np.frombuffer(self.as_bytes(content), attributes["dtype"]).item()
+        return Record(function.text)
+
+    def build(self, target: Any, state: Any) -> None:
+        match target, state:
+            case Record("NDArray"), {"handle": content}:
+                target.attributes["values"] = _dense(arrays.loads_one(self.as_bytes(content)))
+            case Record("dtype"), _:
+                pass  # the byte order and the like, which are always the defaults
+            case Record(), dict():
+                target.attributes = state
+            case _:
+                raise ValueError("it sets the state of something that is not an object")
 
     def finish(self, item: Any, depth: int) -> Any:
         """Return the tree with arrays in place of their records."""
@@ -151,39 +186,6 @@ def _pairs(items: list[Any]) -> dict[Any, Any]:
     if not all(isinstance(key, (str, int)) for key in items[::2]):
         raise ValueError("a key is neither a name nor a number")
     return dict(zip(items[::2], items[1::2], strict=True))
-
-
-def _as_bytes(content: Any) -> bytes:
-    if not isinstance(content, (str, bytes, bytearray)):
-        raise ValueError("an array's contents are not bytes")
-    return content.encode("latin-1") if isinstance(content, str) else bytes(content)
-
-
-def _call(function: Any, arguments: Any) -> Any:
-    if not isinstance(function, _Name):
-        raise ValueError("it calls something that is not a class")
-    match function.text, arguments:
-        case "bytearray" | "encode", (content, *_):
-            return _as_bytes(content)
-        case "_reconstructor", (_Name(name), *_):
-            return Record(name)
-        case "dtype", (str(code), *_):
-            return Record("dtype", {"dtype": as_dtype(code[:3])})
-        case "scalar", (Record("dtype", attributes), content):
-            return np.frombuffer(_as_bytes(content), attributes["dtype"]).item()
-    return Record(function.text)
-
-
-def _build(target: Any, state: Any) -> None:
-    match target, state:
-        case Record("NDArray"), {"handle": content}:
-            target.attributes["values"] = _dense(arrays.loads_one(_as_bytes(content)))
-        case Record("dtype"), _:
-            pass  # the byte order and the like, which are always the defaults
-        case Record(), dict():
-            target.attributes = state
-        case _:
-            raise ValueError("it sets the state of something that is not an object")
 
 
 def _dense(stored: arrays.Stored) -> np.ndarray:

@@ -200,6 +200,10 @@ class Optimizer:
     def _get_wd(self, index: Index) -> float:
         return self._get_wds([index])[0]
 
+    def _fingerprint(self) -> str | None:
+        """Return the settings that decide the next update, or None if they alone do not."""
+        return None
+
     def __getstate__(self) -> dict[str, Any]:
         # The Parameters belong to the model, and a copy of the optimizer must not take copies of them.
         return {**vars(self), "param_dict": {}}

@@ -91,6 +91,9 @@ class SGLD(RuleOptimizer):
         seeds, draws = map(list, zip(*(engine.random.draw() for _ in indices)))
         return {"seed": seeds, "draw": draws}
 
+    def _fingerprint(self) -> None:
+        return None
+
 
 @register
 class DCASGD(_WithMomentum):

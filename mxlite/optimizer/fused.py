@@ -3,6 +3,7 @@
 import functools
 import warnings
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any, ClassVar
 
 from .. import ndarray as nd
@@ -75,6 +76,12 @@ class RuleOptimizer(Optimizer):
         """Whether an update involves none of the user's Python, so that one kernel can serve all parameters."""
         return _is_pure(type(self)) and self.__dict__.keys().isdisjoint(("update", *_HOOKS))
 
+    def _fingerprint(self) -> str | None:
+        if not self._is_pure():
+            return None
+        attributes = [*vars(self).items(), *getattr(self.lr_scheduler, "__dict__", {}).items()]
+        return repr([[item for item in attributes if isinstance(item[1], Real)], self.lr_mult, self.wd_mult])
+
     def _apply(
         self,
         indices: Sequence[Index],
@@ -146,6 +153,9 @@ class RuleOptimizer(Optimizer):
             for name, value in self.__dict__.items():
                 if isinstance(value, str) and name != "warmup_strategy":
                     return TypeError(f"{title}: {name} must be a number, not {value!r}.")
+        if isinstance(error, (ZeroDivisionError, ValueError)):
+            for name in [name for name in ("beta1", "beta2") if getattr(self, name, 0) >= 1]:
+                return ValueError(f"{title}: {name} must be below 1, not {getattr(self, name)}.")
         return error
 
 

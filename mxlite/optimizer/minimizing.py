@@ -48,6 +48,8 @@ def minimize(
     while steps < max_steps and not converged:
         with tape.Scope(True, True):
             loss = _evaluate(objective, x)
+        if loss._origin is None and loss._node is None:
+            raise MXNetError("The objective does not depend on its argument: compute it with NDArray operations on x.")
         loss.backward()
         with tape.Scope(False, False):
             for leaf in leaves:

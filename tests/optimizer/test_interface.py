@@ -1,0 +1,96 @@
+import copy
+
+import numpy as np
+import pytest
+from small_networks import assert_close, fitted, weights
+
+import mxlite as mx
+
+NAMES = {0: "a_weight", 1: "a_bias", 2: "a_gamma"}
+
+
+def stepped(optimizer, together=True):
+    """Return three weights of 1 after one update with gradients of 1."""
+    arrays, grads = [mx.nd.ones(1) for _ in NAMES], [mx.nd.ones(1)] * 3
+    updater = mx.optimizer.get_updater(optimizer)
+    for arguments in [(list(NAMES), grads, arrays)] if together else zip(NAMES, grads, arrays):
+        updater(*arguments)
+    return [array.asscalar() for array in arrays]
+
+
+@pytest.mark.parametrize("together", [True, False])
+def test_multipliers_apply_by_name_or_index_and_biases_do_not_decay(together):
+    optimizer = mx.optimizer.SGD(learning_rate=0.1, wd=1, param_idx2name=NAMES)
+    assert_close(stepped(optimizer, together), [0.8, 0.9, 0.8])
+    optimizer.set_lr_mult({"a_weight": 2, 2: 0})
+    optimizer.set_wd_mult({"a_bias": 3})
+    assert_close(stepped(optimizer, together), [0.6, 0.6, 1])
+    assert optimizer.num_update == 2
+
+
+def test_a_users_optimizer_trains_as_the_built_in_one_does():
+    @mx.optimizer.register
+    class HeavyBall(mx.optimizer.Optimizer):
+        def create_state(self, index, weight):
+            return mx.nd.zeros_like(weight)
+
+        def update(self, index, weight, grad, state):
+            self._update_count(index)
+            state[:] = 0.9 * state - self._get_lr(index) * self.rescale_grad * grad
+            weight += state
+
+    assert_close(weights(fitted(optimizer="heavyball", optimizer_params={"learning_rate": 0.1})), weights(fitted()))
+
+
+def test_a_subclass_that_replaces_a_hook_is_asked_for_each_parameter():
+    class ByIndex(mx.optimizer.NAG):
+        def _get_lr(self, index):
+            return index / 10
+
+    assert_close(stepped(ByIndex()), [1, 0.9, 0.8])
+
+
+def test_an_update_that_is_never_called_is_reported():
+    class Unheard(mx.optimizer.SGD):
+        def update(self, index, weight, grad, state):
+            weight[:] = 0
+
+    with pytest.warns(UserWarning, match="Override update_multi_precision"):
+        assert_close(stepped(Unheard(learning_rate=0.1)), [0.9] * 3)
+
+
+def test_a_copy_counts_by_itself():
+    original = mx.optimizer.SGD()
+    stepped(original)
+    twin = copy.deepcopy(original)
+    stepped(twin)
+    assert (original.num_update, twin.num_update) == (1, 2)
+
+
+def test_a_refused_update_changes_nothing():
+    optimizer, weight = mx.optimizer.Nadam(param_idx2name=NAMES), mx.nd.ones(1)
+    with pytest.raises(mx.MXNetError, match=r"a_weight has shape \(1,\), but its gradient has \(2,\)"):
+        mx.optimizer.get_updater(optimizer)(0, mx.nd.ones(2), weight)
+    assert (optimizer.num_update, optimizer.m_schedule, weight.asscalar()) == (0, 1, 1)
+
+
+@pytest.mark.parametrize(
+    "action, error, words",
+    [
+        (lambda: mx.optimizer.create("adma"), ValueError, "adam"),
+        (lambda: mx.optimizer.SGD(momentun=0.9), TypeError, "momentum"),
+        (lambda: mx.optimizer.Adam(learning_rate="0.1"), TypeError, "learning_rate must be a number"),
+        (lambda: stepped(mx.optimizer.SGD(momentum="high")), TypeError, "momentum must be a number"),
+        (lambda: stepped(mx.optimizer.Adam(beta1=1)), ValueError, "beta1 must be below 1"),
+        (lambda: mx.optimizer.SGD(lr_scheduler=0.1), TypeError, "must be callable"),
+        (lambda: mx.optimizer.SGD(lr_scheduler=lambda count: 1).set_learning_rate(1), UserWarning, "lr_scheduler"),
+        (lambda: mx.optimizer.get_updater("sgd"), TypeError, "Expected an Optimizer"),
+        (lambda: mx.optimizer.SGD().update(0, np.ones(1), mx.nd.ones(1), None), TypeError, "must be NDArrays"),
+        (lambda: stepped(mx.optimizer.Optimizer()), NotImplementedError, "must define update"),
+        (lambda: stepped(mx.optimizer.contrib.GroupAdaGrad()), mx.MXNetError, "matrices only"),
+        (lambda: mx.optimizer.LBSGD(warmup_strategy="linaer"), ValueError, "linear"),
+    ],
+)
+def test_mistakes_are_named(action, error, words):
+    with pytest.raises(error, match=words):
+        action()
