@@ -118,6 +118,7 @@ def join() -> bool:
             return False
         _connect(given, "deactivate" if given else detector)
         os.environ[_TAKEN] = _identity()
+        sys.exit = _noting_exit  # type: ignore[assignment]
         return True
 
 
@@ -217,22 +218,43 @@ def _watch() -> None:
                 )
 
 
-def abandon(message: str = "") -> NoReturn:
-    """End the process with status 1, and without JAX's shutdown, which waits for every other worker."""
+def abandon(message: str = "", status: int = 1) -> NoReturn:
+    """End the process without JAX's shutdown, which waits for every other worker."""
     with contextlib.suppress(OSError, ValueError):
         sys.stdout.flush()
         print(message, end="\n" if message else "", file=sys.stderr, flush=True)
-    os._exit(1)
+    os._exit(status)
 
 
 # What a worker does as it leaves a run in good order.
 farewells: list[Callable[[], None]] = []
 
 
+_last_exit = SystemExit()
+
+
+def _noting_exit(status: object = None, /) -> NoReturn:
+    """`sys.exit` for a worker. Python tells exit handlers no status, and one that has failed must not wait."""
+    global _last_exit
+    _last_exit = SystemExit(status)
+    raise _last_exit
+
+
+def _exit_status() -> int:
+    """Return the status with which the program is ending, as far as that can be known."""
+    if hasattr(sys, "last_value") and not hasattr(sys, "ps1"):
+        return 1  # an exception ended the program, and has been printed
+    code, trace = _last_exit.code, _last_exit.__traceback__
+    # An exit that was caught stopped short of the outermost frame, or that frame ran on.
+    if not code or trace is None or trace.tb_frame.f_back or trace.tb_lasti != trace.tb_frame.f_lasti:
+        return 0
+    return code if isinstance(code, int) else 1
+
+
 @atexit.register  # on import, so that it runs after the program's own handlers and before JAX's
 def _leave() -> None:
     if jax.distributed.is_initialized() and (farewells or _TAKEN in os.environ):
-        if hasattr(sys, "last_value") and not hasattr(sys, "ps1"):
-            abandon()  # an exception ended the program, and has been printed
+        if status := _exit_status():
+            abandon(status=status)
         for farewell in farewells:
             farewell()

@@ -45,11 +45,13 @@ class Alone:
     """The only worker. `Workers` has the same methods."""
 
     rank, size = 0, 1
+    # Whether all workers brought the same `settings` to the last sum.
+    unanimous = True
 
     def meet(self, purpose: Purpose) -> Any:
         """Wait until every worker has come for this purpose."""
 
-    def sum(self, arrays: list[NDArray], purpose: Purpose = Purpose.SUM) -> list[NDArray]:
+    def sum(self, arrays: list[NDArray], purpose: Purpose = Purpose.SUM, settings: int = 0) -> list[NDArray]:
         """Return each array's sum over the workers."""
         return arrays
 
@@ -93,10 +95,15 @@ class Workers(Alone):
         (total,) = all_reduce([[jax.device_put(table.ravel(), self._cpus[self.rank])]], self._cpus)
         return np.asarray(total).reshape(table.shape)
 
-    def meet(self, purpose: Purpose, signature: int = 0, own: int = 0) -> list[int]:
+    def _roll_call(self, purpose: Purpose, signature: int = 0, own: int = 0, settings: int = 0) -> list[list[int]]:
+        """Return, for each argument, every worker's value."""
+        return self._table(np.array([purpose, signature, own, settings], np.uint32)).T.tolist()
+
+    def meet(self, purpose: Purpose, signature: int = 0, own: int = 0, settings: int = 0) -> list[int]:
         """Wait for every worker, check that their purposes and signatures agree, and return each one's `own`."""
         with self._exchanging():
-            purposes, signatures, owns = self._table(np.array([purpose, signature, own], np.uint32)).T.tolist()
+            purposes, signatures, owns, brought = self._roll_call(purpose, signature, own, settings)
+        self.unanimous = len(set(brought)) == 1
         for rank in range(self.size):
             if purposes[rank] != purpose:
                 raise MXNetError(
@@ -111,7 +118,7 @@ class Workers(Alone):
                 )
         return owns
 
-    def sum(self, arrays: list[NDArray], purpose: Purpose = Purpose.SUM) -> list[NDArray]:
+    def sum(self, arrays: list[NDArray], purpose: Purpose = Purpose.SUM, settings: int = 0) -> list[NDArray]:
         if not arrays:
             return []
         home = arrays[0].context
@@ -119,7 +126,7 @@ class Workers(Alone):
         signature = _signature(tuple(array._spec for array in arrays), device.platform)
 
         def reduce(parts: list[list[jax.Array]]) -> list[jax.Array]:
-            members = _devices(device.platform, tuple(self.meet(purpose, signature, device.id)))
+            members = _devices(device.platform, tuple(self.meet(purpose, signature, device.id, settings)))
             with self._exchanging():
                 return jax.block_until_ready(all_reduce(parts, members))
 
@@ -145,7 +152,7 @@ class Workers(Alone):
         if self._lost:
             cluster.abandon()
         try:
-            while (self._table(np.array([Purpose.EXIT, 0, 0], np.uint32))[:, 0] != Purpose.EXIT).any():
+            while set(self._roll_call(Purpose.EXIT)[0]) != {Purpose.EXIT}:
                 pass
         except (jax.errors.JaxRuntimeError, ValueError) as error:
             # After half an hour Gloo stops waiting, and JAX's own shutdown takes over.
