@@ -1,6 +1,6 @@
 """Compiled programs kept on disk between runs. The cache is only a shortcut: whatever fails here is compiled again.
 
-Loading an entry runs machine code, so the folder is used only if it belongs to the user and nobody else can write to it.
+Loading an entry runs machine code, so the folder is used only if it is the user's and nobody else can write to it.
 """
 
 import contextlib
