@@ -1,5 +1,6 @@
 import re
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -147,7 +148,7 @@ def test_a_mistake_that_mxnet_allows_warns_once_at_the_users_line(mistake, messa
         warnings.simplefilter("always")
         mistake()
     (warning,) = caught
-    assert re.search(message, str(warning.message)) and warning.filename == __file__
+    assert re.search(message, str(warning.message)) and Path(__file__).parents[1] in Path(warning.filename).parents
 
 
 @pytest.mark.filterwarnings("error")

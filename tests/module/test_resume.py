@@ -1,15 +1,18 @@
+import inspect
 import random
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
-from small_networks import Pieces, X, Y, assert_close, batches, fitted, scores, weights
+from small_networks import MOMENTUM, NET, Pieces, X, Y, assert_close, batches, fitted, scores, start, weights
 
 import mxlite as mx
 from mxlite.module import resume
 
 NOISY = mx.sym.SoftmaxOutput(scores(dropout=0.3), name="softmax")
+LAYER = mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=3, no_bias=True, name="fc")
+LINEAR = mx.sym.SoftmaxOutput(LAYER, name="softmax")
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "resume-v1"
 
 
@@ -54,6 +57,46 @@ def test_a_resumed_run_equals_an_uninterrupted_one(options, tmp_path):
     straight = run(4, **options)[0]
     assert run(4, seed=2, checkpoint=prefix, **options) == (straight, [2, 3])
     assert run(4, seed=3, checkpoint=prefix, **options) == (straight, [])
+
+
+SCHEDULES = [
+    lambda: mx.lr_scheduler.FactorScheduler(2, 0.8, warmup_steps=2),
+    lambda: mx.lr_scheduler.MultiFactorScheduler([2, 4], 0.5),
+    lambda: mx.lr_scheduler.PolyScheduler(8),
+    lambda: mx.lr_scheduler.CosineScheduler(8, warmup_steps=4),
+]
+
+
+@pytest.mark.parametrize(("number", "optimizer"), list(enumerate(sorted(mx.optimizer.Optimizer.opt_registry))))
+def test_every_optimizer_and_schedule_resumes_exactly(number, optimizer, tmp_path):
+    def train(epochs, seed, **options):
+        mx.random.seed(seed)
+        settings = {"lr_scheduler": SCHEDULES[number % len(SCHEDULES)](), "wd": 0.01 * (optimizer != "groupadagrad")}
+        if "momentum" in inspect.signature(mx.optimizer.Optimizer.opt_registry[optimizer]).parameters:
+            settings["momentum"] = 0.8
+        module = mx.mod.Module(LINEAR)
+        module.fit(batches(), optimizer=optimizer, optimizer_params=settings, num_epoch=epochs, **options)
+        return weights(module)["fc_weight"].tobytes()
+
+    first = train(1, seed=1, checkpoint=tmp_path / "run")
+    assert first != train(2, seed=2, checkpoint=tmp_path / "run") == train(2, seed=1)
+
+
+def test_fit_run_again_on_an_interrupted_module_goes_back_to_the_checkpoint(tmp_path):
+    def interrupt(info):
+        if (info.epoch, info.nbatch) == (1, 1):
+            raise KeyboardInterrupt
+
+    np.random.seed(1)
+    straight = fitted(batches(shuffle=True), num_epoch=2)
+    np.random.seed(1)
+    module, data = mx.mod.Module(NET), batches(shuffle=True)
+    options = {"num_epoch": 2, "arg_params": start(), "optimizer_params": MOMENTUM, "checkpoint": tmp_path / "run"}
+    with pytest.raises(KeyboardInterrupt):
+        module.fit(data, batch_end_callback=interrupt, **options)
+    with pytest.warns(UserWarning, match="already initialized"):
+        module.fit(data, **options)
+    assert_close(weights(module), weights(straight))
 
 
 def test_ctrl_c_loses_only_the_epoch_in_progress(tmp_path):
