@@ -1,6 +1,7 @@
 """mxlite: Apache MXNet 1.x's API, in Python on JAX. Use it as `import mxlite as mx`."""
 
 import importlib
+import pkgutil
 import sys
 from typing import Any
 
@@ -28,7 +29,13 @@ _SHORT = {
 }
 
 
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_SHORT, *(module.name for module in pkgutil.iter_modules(__path__))} - {"__main__"})
+
+
 def __getattr__(short: str) -> Any:
+    if short == "__all__":
+        return [name for name in __dir__() if name[0] != "_" and name not in ("Any", "importlib", "pkgutil", "sys")]
     if short not in _SHORT:
         raise AttributeError(short)
     return globals().setdefault(short, importlib.import_module(f"{__name__}.{_SHORT[short]}"))

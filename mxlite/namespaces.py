@@ -141,7 +141,8 @@ class _LastResort(MetaPathFinder):
             return ModuleSpec(fullname, Alias(parent.__name__))
         # An import may fail with our words, but importlib.util.find_spec must get its None.
         if sys._getframe(2).f_code.co_name == "_find_and_load_unlocked":
-            raise ModuleNotFoundError(lack_message(parent, leaf), name=fullname)
+            advice = f"{fullname} is not an import path: write `from {parent_name} import {leaf}`."
+            raise ModuleNotFoundError(advice if leaf in dir(parent) else lack_message(parent, leaf), name=fullname)
         return None
 
 

@@ -4,6 +4,8 @@ import importlib
 import importlib.util
 import pickle
 import pkgutil
+import subprocess
+import sys
 from types import ModuleType
 
 import pytest
@@ -54,3 +56,13 @@ def test_a_fault_in_a_modules_own_lookup_is_not_called_a_missing_name():
 
 def test_a_package_is_pickled_by_name():
     assert pickle.loads(pickle.dumps(mx.metric)) is mx.metric
+
+
+def test_a_short_name_is_no_import_path_and_says_so():
+    with pytest.raises(ModuleNotFoundError, match="write `from mxlite import nd`"):
+        importlib.import_module("mxlite.nd")
+
+
+def test_a_star_import_and_completion_offer_what_is_not_imported_yet():
+    program = "import mxlite; assert 'gluon' in dir(mxlite); from mxlite import *; gluon.nn.Dense, mod.Module, cpu"
+    subprocess.run([sys.executable, "-c", program], check=True, timeout=120)

@@ -2,6 +2,7 @@
 
 import os
 import struct
+import zipfile
 
 import numpy as np
 import pytest
@@ -105,3 +106,17 @@ def test_mnist_is_read_from_the_data_folder(tmp_path, monkeypatch):
     assert arrays["train_data"].shape == (4, 1, 28, 28) and arrays["test_data"].max() == 1
     batch = next(tu.get_mnist_iterator(2, (784,), num_parts=2, part_index=1)[1])
     assert batch.data[0].shape == (2, 784) and batch.label[0].asnumpy().tolist() == [7, 8]
+
+
+def test_a_zip_file_is_fetched_and_unpacked_within_its_folder(tmp_path):
+    with zipfile.ZipFile(tmp_path / "set.zip", "w") as archive:
+        archive.writestr("../words.txt", "hello")
+    tu.get_zip_data(tmp_path / "data", (tmp_path / "set.zip").as_uri(), "kept.zip")
+    assert sorted(os.listdir(tmp_path / "data")) == ["kept.zip", "words.txt"]
+    with pytest.raises(mx.MXNetError, match="Cannot unpack .*words.txt"):
+        tu.get_zip_data(tmp_path / "data", "file:///unused", "words.txt")
+
+
+def test_a_dummy_iterator_repeats_the_first_batch():
+    endless = tu.DummyIter(mx.io.NDArrayIter(np.arange(4), batch_size=2))
+    assert [next(endless).data[0].asnumpy().tolist() for _ in range(3)] == [[0, 1]] * 3

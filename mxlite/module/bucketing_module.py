@@ -66,6 +66,7 @@ class BucketingModule(BaseModule):
         }
         symbol, data_names, label_names = self._call_sym_gen(default_bucket_key)
         self._default = Module(symbol, data_names, label_names, fixed_param_names=fixed_param_names, **self._options)
+        self._fixed_param_names, self._state_names = self._default._fixed_param_names, self._default._state_names
         self._monitors: list[Any] = []
         self._forget_buckets()
 
@@ -139,7 +140,7 @@ class BucketingModule(BaseModule):
         if key not in self._buckets:
             self._require("Using another bucket", params=True)
             symbol, data_names, label_names = self._call_sym_gen(key)
-            fixed = set(self._default._fixed_param_names).intersection(symbol.list_arguments())
+            fixed = set(self._fixed_param_names).intersection(symbol.list_arguments())
             module = Module(symbol, data_names, label_names, fixed_param_names=fixed, **self._options)
             module._once = self._default._once
             module.bind(data_shapes, label_shapes, shared_module=self._default, **self._bind_options)

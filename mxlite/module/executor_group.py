@@ -4,6 +4,8 @@ import logging
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..base import MXNetError, Shape, as_list, suggest
 from ..context import Context
 from ..datadesc import DataDesc
@@ -262,6 +264,12 @@ class DataParallelExecutorGroup:
     def named_gradients(self) -> Gradients:
         """Return each parameter's gradient arrays, for `mx.gradients`."""
         return self.grad_arrays.named_gradients() if self.for_training else {}
+
+    @property
+    def _total_exec_bytes(self) -> int:
+        """The size of the bound arrays, which programs log. XLA's scratch memory is not in it."""
+        held = (array for exe in self.execs for array in (*exe.arg_arrays, *exe.grad_arrays, *exe.aux_arrays))
+        return sum(array.size * np.dtype(array.dtype).itemsize for array in held if array is not None)
 
     def get_output_shapes(self) -> list[tuple[str, Shape]]:
         """Return the name of each output, and its shape once merged."""

@@ -10,8 +10,9 @@ from .compare import (
     same,
     same_array,
 )
-from .files import download, get_mnist, get_mnist_iterator
+from .files import download, get_mnist, get_mnist_iterator, get_zip_data
 from .setting import (
+    DummyIter,
     default_context,
     default_dtype,
     environment,

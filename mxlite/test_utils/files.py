@@ -1,6 +1,7 @@
 """The files that examples and tests need."""
 
 import os
+import zipfile
 from typing import Any
 
 from ..base import MXNetError, PathLike, Shape, data_dir
@@ -17,6 +18,16 @@ def download(
         os.makedirs(dirname, exist_ok=True)
         fname = os.path.join(dirname, fname or "")
     return utils.download(url, fname, overwrite, retries=retries)
+
+
+def get_zip_data(data_dir: PathLike, url: str, data_origin_name: PathLike) -> None:
+    """Unpack the zip file `data_origin_name` of `data_dir` there, first fetching it from `url` if it is absent."""
+    path = download(url, data_origin_name, data_dir)
+    try:
+        with zipfile.ZipFile(path) as archive:
+            archive.extractall(data_dir)
+    except zipfile.BadZipFile as error:
+        raise MXNetError(f"Cannot unpack {path}: {error}. Delete it to fetch it again.") from None
 
 
 def get_mnist(path: PathLike | None = None) -> dict[str, Any]:

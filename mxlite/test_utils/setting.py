@@ -12,6 +12,7 @@ import numpy as np
 from .. import context
 from .. import ndarray as nd
 from ..base import MXNetError, Shape
+from ..io import DataBatch, DataIter
 from ..util import setenv
 
 
@@ -61,6 +62,18 @@ def rand_ndarray(
     draws = np.random.uniform(size=shape if stype == "csr" else (shape[0],) + (1,) * (len(shape) - 1))
     kept = draws < (np.random.uniform() if density is None else density)
     return nd.array(values * kept, ctx, dtype or np.float32).tostype(stype)
+
+
+class DummyIter(DataIter):
+    """Gives another iterator's first batch without end, to time a network apart from its data."""
+
+    def __init__(self, real_iter: DataIter) -> None:
+        super().__init__(real_iter.batch_size)
+        self.real_iter, self.the_batch = real_iter, next(real_iter)
+        self.provide_data, self.provide_label = real_iter.provide_data, real_iter.provide_label
+
+    def next(self) -> DataBatch:
+        return self.the_batch
 
 
 def _rand_shape(limits: Sequence[int], allow_zero_size: bool) -> Shape:

@@ -199,3 +199,8 @@ def test_a_monitor_reports_every_second_batch_and_follows_a_reshape():
     bias = round(float(START["fc2_bias"].sum()), 3)
     assert reports[0] == [(1, "fc2_bias", bias), (1, "softmax_output", 8)]
     assert reports[1:] == [[], [(3, "fc2_bias", bias), (3, "softmax_output", 4)]]
+
+
+def test_the_group_reports_the_size_of_its_arrays():
+    values = sum(array.size for array in START.values())
+    assert bound()._exec_group._total_exec_bytes == 4 * (2 * values + 8 * 4 + 8)
