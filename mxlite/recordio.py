@@ -190,6 +190,8 @@ class MXIndexedRecordIO(MXRecordIO):
         """Open the file at its start, and read the index."""
         super().open()
         entries = [] if self.writable else list(read_index(self.idx_path, self.key_type))
+        if not self.writable and not entries and self._file.size:
+            raise MXNetError(f"{self.idx_path} is empty, but {self.uri} has records: the index was not saved whole.")
         self.idx, self.keys = dict(entries), [key for key, _ in entries]
 
     def seek(self, idx: Any) -> None:
@@ -208,7 +210,10 @@ class MXIndexedRecordIO(MXRecordIO):
         """Return the record with the key `idx`."""
         with self._lock:
             self.seek(idx)
-            return self.read_at(self._position)
+            try:
+                return self.read_at(self._position)
+            except MXNetError as error:
+                raise MXNetError(f"Cannot read key {idx!r} of {self.idx_path}: {error}") from None
 
     def write_idx(self, idx: Any, buf: bytes) -> None:
         """Append a record under the key `idx`."""

@@ -20,6 +20,9 @@ _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 2**16
 _SAMPLE_ROWS = 3
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?')
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|NV|[A-Z/0]+[!?]|#+[,;\t])")
+EMPTY_CELL = '""'
+"""The line that writers give a row of one empty cell, which a blank line could not tell from no row."""
 
 
 class Layout(NamedTuple):
@@ -46,7 +49,7 @@ class _Line(NamedTuple):
 
 def split(line: str, delimiter: str) -> list[str]:
     """Return a line's cells without their quotes. A blank line or a comment has none."""
-    if line.lstrip(BLANK)[:1] in ("", "#") and not _starts_with_spreadsheet_error(line):
+    if line.lstrip(BLANK)[:1] in ("", "#") and not _SPREADSHEET_ERROR.match(line.lstrip(BLANK)):
         return []
     line = line.strip(BLANK).replace("\t", SPACES) if delimiter == SPACES else line.rstrip("\n")
     if '"' in line:
@@ -55,10 +58,6 @@ def split(line: str, delimiter: str) -> list[str]:
         except csv.Error:
             pass  # a cell too long for a number: the plain split leads to an error that names it
     return line.split(None if delimiter == SPACES else delimiter)
-
-
-def _starts_with_spreadsheet_error(line: str) -> bool:
-    return re.match(r"\s*#(N/A|NV|[A-Z/0]+[!?]|#+[,;\t])", line) is not None
 
 
 def find_layout(
@@ -114,8 +113,11 @@ def _classify(number: int, text: str, delimiter: str) -> _Line:
     filled = [cell for cell in map(tidy, cells) if cell]
     numbers = sum(map(is_number, filled))
     # "12kg" or "$5" is a value that we cannot read, not a column's name, and a row of "NA" is no header.
-    is_text = not numbers and any(re.match(r"\W*[^\W\d]", cell) and not is_missing(cell) for cell in filled)
-    return _Line(number, cells, len(filled), numbers, is_text)
+    is_text = not numbers and any(
+        re.match(r"\W*[^\W\d]", cell) and not is_missing(cell) and not _SPREADSHEET_ERROR.fullmatch(cell.upper())
+        for cell in filled
+    )
+    return _Line(number, cells, len(filled) or int(text.strip(BLANK) == EMPTY_CELL), numbers, is_text)
 
 
 def _first_data_line(lines: list[_Line]) -> int:

@@ -1,5 +1,7 @@
 """The two text files that go with a RecordIO file: its index (.idx), and the list of images (.lst) it was made from."""
 
+import math
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -11,6 +13,8 @@ from .csv_layout import SPACES, split
 from .text import BLANK, content_lines, open_text, shown
 
 _DELIMITERS = ("\t", ";", ",", "|", SPACES)
+# A frame of floats writes "7.0". "7.000" is left out, since it is also a way to write seven thousand.
+_INDEX = re.compile(r"(-?\d{1,20})(?:\.(?!000$)0+)?")
 _QUOTES_AND_BLANKS = '"' + BLANK
 
 
@@ -41,9 +45,9 @@ def read_list(path: PathLike, dtype: np.dtype = FLOAT32) -> dict[int, tuple[np.n
         cells = _cells(text)
         if not cells or not (entries or any(char.isdigit() for char in cells[0]) or _has_number(cells)):
             continue  # a row of empty cells, a title or the header
-        if len(cells) < 3 or not cells[0].removeprefix("-").isdecimal() or len(cells[0]) > 20:
+        if len(cells) < 3 or not (whole := _INDEX.fullmatch(cells[0])):
             raise MXNetError(f"{place}: {shown(text)} is not an index, labels and a path, with tabs between them.")
-        index = int(cells[0])
+        index = int(whole[1])
         if index in entries:
             raise MXNetError(f"{place}: the index {index} is used twice. Give each image its own.")
         labels = [_label(cell, f"{place}, column {column}") for column, cell in enumerate(cells[1:-1], 2)]
@@ -74,6 +78,6 @@ def _label(cell: str, place: str) -> float:
     if "," in text and numerals.is_ambiguous(text):
         raise MXNetError(f"{place}: {shown(cell)} could hold a decimal mark or a thousands separator. Use '.'.")
     plain = numerals.canonical(text, ".") or numerals.canonical(text, ",")
-    if plain is None:
-        raise MXNetError(f"{place}: the label {shown(cell)} is not a number.")
+    if plain is None or math.isinf(float(plain)):
+        raise MXNetError(f"{place}: the label {shown(cell)} is not a finite number.")
     return float(plain)

@@ -3,6 +3,7 @@
 import contextlib
 import decimal as exact
 import itertools
+import math
 import unicodedata
 import warnings
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ import numpy as np
 
 from ..base import FLOAT32, MXNetError, PathLike, is_float, suggest
 from . import numerals
-from .csv_layout import SPACES, find_layout, split
+from .csv_layout import EMPTY_CELL, SPACES, find_layout, split
 from .files import check_path
 from .text import BLANK, open_text, shown
 
@@ -26,6 +27,7 @@ class CsvFile:
 
     The layout is worked out from the file unless `delimiter`, `decimal` or `header` says it.
     `skip_rows` lines are passed over first. An empty cell is an error, unless `missing` gives it a value.
+    So is an infinity, if `finite`.
     """
 
     def __init__(
@@ -38,6 +40,7 @@ class CsvFile:
         header: bool | None = None,
         skip_rows: int = 0,
         missing: float | None = None,
+        finite: bool = False,
     ) -> None:
         if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
             raise MXNetError(f"delimiter must be one character, such as ',' or ';', not {delimiter!r}.")
@@ -49,7 +52,7 @@ class CsvFile:
         with open_text(path, _KIND) as stream:
             self._layout = find_layout(stream, self.name, width, delimiter, header, skip_rows)
         self.names, self.width = self._layout.names, len(self._layout.kept)
-        self._mark, self._missing = decimal, missing
+        self._mark, self._missing, self._finite = decimal, missing, finite
         self._classes: dict[int, dict[str, int]] = {}
         if width not in (None, self.width):
             commas = (width, self.width, self._layout.delimiter) == (1, 2, ",")
@@ -137,7 +140,8 @@ class CsvFile:
         limits = _limits(dtype)
         for number, line in enumerate(lines, first_number):
             cells = [cell.strip(BLANK) for cell in split(line, layout.delimiter)]
-            if not any(cells) or cells[layout.kept[0] : layout.kept[-1] + 1] == layout.names:
+            is_blank = not any(cells) and (self.width > 1 or line.strip(BLANK) != EMPTY_CELL)
+            if is_blank or cells[layout.kept[0] : layout.kept[-1] + 1] == layout.names:
                 continue
             margin = [cell for at, cell in enumerate(cells[: layout.kept[0]]) if at != layout.row_labels]
             if len(cells) <= layout.kept[-1] or any(margin + cells[layout.kept[-1] + 1 :]):
@@ -155,10 +159,11 @@ class CsvFile:
         if numerals.is_missing(text):
             if self._missing is None or at in self._classes:
                 what = f"{shown(cell)} is not a number" if cell else "the cell is empty"
-                raise self._cell_error(number, at, f"{what}. Fill it in, or pass missing=VALUE.")
+                raise self._cell_error(number, at, f"{what}. Fill it in, or give CSVIter missing=VALUE.")
             text, plain = str(self._missing), str(self._missing)
         elif self._mark is None and numerals.is_ambiguous(text):
-            cause = f"{shown(cell)} could hold a decimal mark or a thousands separator. Pass decimal='.' or ','."
+            cause = f"{shown(cell)} could hold a decimal mark or a thousands separator. "
+            cause += "Save the file with commas between cells and decimal points, or give CSVIter decimal='.' or ','."
             raise self._cell_error(number, at, cause)
         elif (found := numerals.canonical(text, self._mark or ".")) is not None:
             plain = found
@@ -168,11 +173,13 @@ class CsvFile:
         value = _convert(plain, dtype, limits)
         if value is None:
             raise self._cell_error(number, at, f"{shown(text)} does not fit the dtype {dtype}.")
+        if self._finite and math.isinf(value):
+            raise self._cell_error(number, at, f"{shown(cell)} is infinite, and no network can train on that.")
         return value
 
     def _header_hint(self, number: int) -> str:
-        first = number == self._layout.skipped_lines + 1
-        return first * " If this line is a header, pass header=True; skip_rows=N passes over a title."
+        first = number == self._layout.skipped_lines + 1 and not self.names
+        return first * " If this line is a header or a title, remove it, or give CSVIter header=True or skip_rows=N."
 
     def _cell_error(self, number: int, at: int, cause: str) -> MXNetError:
         title = f" ({self.names[self._layout.kept.index(at)]})" if self.names else ""
@@ -216,7 +223,7 @@ def read(path: PathLike, dtype: np.dtype = FLOAT32, **options: Any) -> tuple[np.
 
 def read_labelled(path: PathLike, label: str | int, **options: Any) -> Labelled:
     """Read a file whose column `label` holds numbers, or words, which are numbered in sorted order."""
-    file = CsvFile(path, **options)
+    file = CsvFile(path, finite=True, **options)
     column = file.column(label)
     words = file.number_classes(column)
     rows = np.concatenate(list(file.blocks()))

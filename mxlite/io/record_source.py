@@ -71,5 +71,7 @@ class RecordSource:
         if len(self._files) > 1:
             raise MXNetError(f"path_imgidx indexes one file, but path_imgrec names {len(self._files)}.")
         offsets = np.sort(np.fromiter((offset for _, offset in read_index(options.path_imgidx, str)), np.int64))
+        if not len(offsets):
+            raise MXNetError(f"{options.path_imgidx} is empty: it must list the records of {options.path_imgrec}.")
         step = -(-len(offsets) // options.num_parts)
         return offsets[step * options.part_index :][:step]
