@@ -8,6 +8,9 @@ import numpy as np
 from ..base import MXNetError, import_extra
 from .files import HEAD_BYTES, wrong_kind
 
+MAX_JPEG_PIXELS_A_BYTE = 1024
+"""Twice what one bit for each block of 8 x 8 gives. The decoder would fill in any missing part, however large."""
+
 # Pillow knows more formats, but hands some of them to other programs.
 _READ_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "GIF", "TIFF", "WEBP", "JPEG2000")
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
@@ -26,6 +29,8 @@ def open_image(encoded: bytes, channels: int | None, source: str) -> Any:
     library = pillow()
     try:
         image = library.open(io.BytesIO(encoded), formats=_READ_FORMATS)
+        if image.format in ("JPEG", "MPO") and image.width * image.height > MAX_JPEG_PIXELS_A_BYTE * len(encoded):
+            raise ValueError(f"{len(encoded)} bytes cannot hold {image.width} by {image.height} pixels")
         if channels == 1:
             image.draft("L", None)
         image.load()
@@ -55,6 +60,8 @@ def pixels(image: Any) -> np.ndarray:
 class Unread:
     """A decoded image whose pixels are copied out of Pillow only as far as two slices select them."""
 
+    dtype = np.dtype(np.uint8)
+
     def __init__(self, image: Any) -> None:
         self._image = image
         self.shape = image.height, image.width, len(image.mode)
@@ -63,6 +70,14 @@ class Unread:
         (top, bottom, _), (left, right, _) = (part.indices(size) for part, size in zip(window, self.shape))
         whole = (bottom - top, right - left) == self.shape[:2]
         return pixels(self._image if whole else self._image.crop((left, top, right, bottom)))
+
+    def words(self) -> np.ndarray:
+        """Return a 32-bit word for each pixel, with the first channel in its lowest byte."""
+        if self._image.mode == "L":
+            return self[:, :][..., 0].astype("<u4")
+        # Pillow keeps four bytes for a pixel, so this is a plain copy.
+        packed = self._image.tobytes("raw", "RGBX" if self._image.mode == "RGB" else "RGBA")
+        return np.frombuffer(packed, "<u4").reshape(self.shape[:2])
 
 
 def from_pixels(array: np.ndarray) -> Any:

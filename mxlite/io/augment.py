@@ -6,7 +6,6 @@ import numpy as np
 from numpy.random import Generator
 
 from ..formats.images import Unread
-from ..ops.resampling import BILINEAR
 from . import pixels
 from .image_options import ClassificationOptions
 from .pixels import Box
@@ -24,7 +23,7 @@ def _reshape(decoded: Unread, options: ClassificationOptions, random: Generator)
     warps, pad = _warps(options), options.pad
     if not warps and max(pad, options.resize) <= 0:
         return _crop(decoded, options, random)
-    image = decoded[:, :]
+    image: pixels.Image = decoded
     if options.resize > 0:
         size = pixels.shorter_side_to(options.resize, image.shape[1], image.shape[0])
         _, height, width = options.data_shape
@@ -35,10 +34,10 @@ def _reshape(decoded: Unread, options: ClassificationOptions, random: Generator)
             return pixels.resize(image, *size, options.inter_method, random, box)
         image = pixels.resize(image, *size, options.inter_method, random)
     if warps:
-        image = _warp(image, options, random)
+        image = _warp(image[:, :], options, random)
     if pad > 0:
         canvas = Box(pad, pad, image.shape[1] + 2 * pad, image.shape[0] + 2 * pad)
-        image = pixels.embed(image, canvas, options.fill_value)
+        image = pixels.embed(image[:, :], canvas, options.fill_value)
     return _crop(image, options, random)
 
 
@@ -69,7 +68,7 @@ def _warp(image: np.ndarray, options: ClassificationOptions, random: Generator) 
     return pixels.warp(image, matrix, width, height, options.inter_method, options.fill_value)
 
 
-def _crop(image: np.ndarray | Unread, options: ClassificationOptions, random: Generator) -> np.ndarray:
+def _crop(image: pixels.Image, options: ClassificationOptions, random: Generator) -> np.ndarray:
     _, height, width = options.data_shape
     box = None
     if options.random_resized_crop and (options.aspect_ratios, options.min_random_area) != ((1, 1), 1):
@@ -78,16 +77,14 @@ def _crop(image: np.ndarray | Unread, options: ClassificationOptions, random: Ge
         side = min(int(random.integers(options.min_crop_size, options.max_crop_size + 1)), *image.shape[:2])
         box = _place(image.shape, side, side, random if options.rand_crop else None)
     if box is not None:
-        if options.random_resized_crop and options.inter_method == BILINEAR:
-            return pixels.rough_bilinear(pixels.crop(image, box), width, height)
-        return pixels.resize(pixels.crop(image, box), width, height, options.inter_method, random)
+        return pixels.resize_box(image, box, width, height, options.inter_method, random)
     # A small image grows one side at a time, with the single-precision rounding that decides MXNet's sizes.
     if image.shape[0] < height:
         grown = int(np.float32(height) / np.float32(image.shape[0]) * np.float32(image.shape[1]))
-        image = pixels.resize(image[:, :], grown, height, options.inter_method, random)
+        image = pixels.resize(image, grown, height, options.inter_method, random)
     if image.shape[1] < width:
         grown = int(np.float32(width) / np.float32(image.shape[1]) * np.float32(image.shape[0]))
-        image = pixels.resize(image[:, :], width, max(grown, height), options.inter_method, random)
+        image = pixels.resize(image, width, max(grown, height), options.inter_method, random)
     return pixels.crop(image, _place(image.shape, width, height, random if options.rand_crop else None))
 
 

@@ -19,6 +19,8 @@ INTERPOLATIONS = (0, 1, 2, 3, 4, BY_SIZE, AT_RANDOM)
 
 _HLS_LIMITS = np.array([180, 255, 255], np.float32)
 
+Image = np.ndarray | images.Unread
+
 
 class Box(NamedTuple):
     """A rectangle of pixels."""
@@ -29,7 +31,7 @@ class Box(NamedTuple):
     height: int
 
 
-def crop(image: np.ndarray | images.Unread, box: Box) -> np.ndarray:
+def crop(image: Image, box: Box) -> np.ndarray:
     """Return a view of part of an image."""
     return image[box.top : box.top + box.height, box.left : box.left + box.width]
 
@@ -55,64 +57,84 @@ def interpolation_for(old: tuple[int, int], new: tuple[int, int]) -> int:
 
 
 def resize(
-    image: np.ndarray, width: int, height: int, method: int, random: np.random.Generator, part: Box | None = None
+    image: Image, width: int, height: int, method: int, random: np.random.Generator, part: Box | None = None
 ) -> np.ndarray:
     """Resize by one of `INTERPOLATIONS`, and return only `part` of the result if given."""
+    return resize_box(image, _whole(image), width, height, method, random, part)
+
+
+def resize_box(
+    image: Image, box: Box, width: int, height: int, method: int, random: np.random.Generator, part: Box | None = None
+) -> np.ndarray:
+    """Like `resize`, for what lies in `box`."""
     if method == BY_SIZE:
-        method = interpolation_for((image.shape[0], image.shape[1]), (height, width))
+        method = interpolation_for((box.height, box.width), (height, width))
     elif method == AT_RANDOM:
         method = int(random.integers(5))
-    return resample(image, max(width, 1), max(height, 1), method, part)
+    target = Box(0, 0, max(width, 1), max(height, 1))
+    if _is_usual(image, method) and box[2:] != target[2:]:
+        return _bilinear(image, box, target.width, target.height, part or target)
+    return crop(resampling.resize(crop(image, box), target.width, target.height, method), part or target)
 
 
-def resample(image: np.ndarray, width: int, height: int, method: int, part: Box | None = None) -> np.ndarray:
-    """Like `resize`, by a method from 0 to 4. Without `part`, it also takes a batch."""
-    usual = method == resampling.BILINEAR and image.dtype == np.uint8 and image.ndim == 3
-    if usual and image.shape[:2] != (height, width):
-        return _bilinear(image, width, height, part or Box(0, 0, width, height))
-    resized = resampling.resize(image, width, height, method)
-    return resized if part is None else crop(resized, part)
+def resample(image: np.ndarray, width: int, height: int, method: int) -> np.ndarray:
+    """Resize an image or a batch of them by a method from 0 to 4."""
+    if _is_usual(image, method) and image.shape[:2] != (height, width):
+        return _bilinear(image, _whole(image), width, height, Box(0, 0, width, height))
+    return resampling.resize(image, width, height, method)
 
 
-def _bilinear(image: np.ndarray, width: int, height: int, part: Box) -> np.ndarray:
-    """Give the same bytes as `resampling.resize` in half the time: in place, on planes that fit the CPU's cache."""
-    rows, row_weights = _byte_taps(image.shape[0], height, part.top, part.height)
-    columns, column_weights = _byte_taps(image.shape[1], width, part.left, part.width)
-    needed = image[rows[0, 0] : rows[1, -1] + 1]
+def _whole(image: Image) -> Box:
+    return Box(0, 0, image.shape[1], image.shape[0])
+
+
+def _is_usual(image: Image, method: int) -> bool:
+    return method == resampling.BILINEAR and image.dtype == np.uint8 and len(image.shape) == 3 and image.shape[2] <= 4
+
+
+def _bilinear(image: Image, box: Box, width: int, height: int, part: Box) -> np.ndarray:
+    """Give the same bytes as `resampling.resize`, faster: pixels move as whole words, and planes fit in cache."""
+    rows, row_weights = _byte_taps(box.height, height, part.top, part.height)
+    columns, column_weights = _byte_taps(box.width, width, part.left, part.width)
+    words = _words(image, slice(box.top + rows[0, 0], box.top + rows[1, -1] + 1))
+    rows -= rows[0, 0]
+    if len(words) > rows.size:
+        words, rows = words[rows.ravel()], np.arange(rows.size).reshape(rows.shape)
+    left, right = (words.take(box.left + side, axis=1) for side in columns)
     planes = np.empty((image.shape[2], part.height, part.width), np.uint8)
     for channel, plane in enumerate(planes):
-        across = needed[:, columns[0], channel] * column_weights[0]
-        across += needed[:, columns[1], channel] * column_weights[1]
+        if channel:
+            left >>= 8
+            right >>= 8
+        across, other = left & 255, right & 255
+        across *= column_weights[0]
+        other *= column_weights[1]
+        across += other
         across >>= 4
-        upper, lower = terms = across[rows - rows[0, 0]]
+        upper, lower = terms = across.take(rows, axis=0)
         terms *= row_weights[..., None]
         terms >>= 16
         upper += lower
         upper += 2
-        np.right_shift(upper, 2, plane, casting="unsafe")
+        upper >>= 2
+        plane[...] = upper
     return planes.transpose(1, 2, 0)
 
 
-def rough_bilinear(image: np.ndarray, width: int, height: int) -> np.ndarray:
-    """Resize bytes with 16-bit arithmetic: twice as fast again, and within two levels. It serves for random crops."""
-    lines = image.reshape(image.shape[0], -1)
-    for old, new in zip(image.shape, (height, width)):
-        indices, weights = _byte_taps(old, new, 0, new)
-        share = ((weights[1, :, None] + 4) >> 3).astype(np.uint16)
-        lines = np.ascontiguousarray(lines).reshape(old, -1)
-        mixed = lines[indices[0]] * (256 - share)
-        mixed += lines[indices[1]] * share
-        mixed += 128
-        mixed >>= 8
-        # Turning the image makes the second pass, too, copy whole lines.
-        lines = mixed.T
-    return mixed.astype(np.uint8).reshape(width, -1, height).transpose(2, 0, 1)
+def _words(image: Image, rows: slice) -> np.ndarray:
+    """Return some rows as `Unread.words` does. The bytes above the last channel mean nothing."""
+    if isinstance(image, images.Unread):
+        return image.words()[rows]
+    height, width, channels = image[rows].shape
+    padded = np.empty(height * width * channels + 3, np.uint8)
+    padded[:-3].reshape(height, width, channels)[...] = image[rows]
+    return np.ndarray((height, width), "<u4", padded, strides=(width * channels, channels)).copy()
 
 
 def _byte_taps(source: int, target: int, start: int, count: int) -> tuple[np.ndarray, np.ndarray]:
     indices, weights = resampling.axis_taps(source, target, resampling.BILINEAR, False)
     wanted = np.s_[:, start : start + count]
-    return indices[wanted].astype(np.intp), np.rint(weights[wanted] * 2**11).astype(np.int32)
+    return indices[wanted].astype(np.intp), np.rint(weights[wanted] * 2**11).astype(np.uint32)
 
 
 def warp(image: np.ndarray, matrix: np.ndarray, width: float, height: float, method: int, fill: int) -> np.ndarray:
