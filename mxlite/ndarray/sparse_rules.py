@@ -30,6 +30,11 @@ def _dense(values: np.ndarray, like: NDArray) -> NDArray:
     return wrap(engine.from_host(np.ascontiguousarray(values, like.dtype)), like.context)
 
 
+def _padded_size(count: int) -> int:
+    """Return a power of two above `count`. Padding keeps the compiles few."""
+    return 1 << count.bit_length()
+
+
 def _elementwise(prepared: Prepared, inputs: Sequence[Any], numbers: Sequence[float]) -> NDArray | None:
     first, is_product = inputs[0], prepared.operation.op in map(ops.find, _PRODUCTS)
     sparse = [array for array in inputs if array.stype == first.stype]
@@ -38,8 +43,8 @@ def _elementwise(prepared: Prepared, inputs: Sequence[Any], numbers: Sequence[fl
     keys = storage.keys_of(first.record)
     for array in () if is_product else sparse[1:]:
         keys = np.union1d(keys, storage.keys_of(array.record))
-    # Padding keeps the compiles few, and shows what becomes of a zero.
-    size, operands = 1 << len(keys).bit_length(), []
+    # The padding also shows what becomes of a zero.
+    size, operands = _padded_size(len(keys)), []
     for array in inputs:
         padded = np.zeros((size, *first.record.data.shape[1:]), first.dtype)
         if array.stype == first.stype:
@@ -53,6 +58,36 @@ def _elementwise(prepared: Prepared, inputs: Sequence[Any], numbers: Sequence[fl
     if prepared.operation.op.name == "zeros_like":
         keys = keys[:0]
     return from_record(storage.from_keys(first.stype, first.shape, keys, entries[: len(keys)].copy()), first.context)
+
+
+def _scale(prepared: Prepared, inputs: Sequence[Any], numbers: Sequence[float]) -> NDArray | None:
+    """Multiply or divide the stored values of a matrix by a dense number, row or column."""
+    matrix, factors = inputs
+    fits = factors.ndim <= 2 and all(size in (1, own) for size, own in zip(factors.shape[::-1], matrix.shape[::-1]))
+    spread = fits and factors.size < matrix.size and factors.dtype == matrix.dtype
+    if not spread or (matrix.stype, factors.stype) != ("csr", "default"):
+        return _elementwise(prepared, inputs, numbers) if prepared.operation.op.name in _PRODUCTS else None
+    record = matrix.record
+    chosen = np.broadcast_to(factors.asnumpy(), matrix.shape)[np.divmod(storage.keys_of(record), matrix.shape[1])]
+    with np.errstate(all="ignore"):
+        values = record.data * chosen if prepared.operation.op.name in _PRODUCTS else record.data / chosen
+    return from_record(record._replace(data=values.astype(matrix.dtype)), matrix.context)
+
+
+def _take(prepared: Prepared, inputs: Sequence[Any], numbers: Sequence[float]) -> NDArray | None:
+    (matrix, indices), attrs = inputs, prepared.operation.attrs
+    if matrix.stype != "csr" or attrs.axis != 0 or indices.ndim != 1 or attrs.mode == "raise" or not len(matrix):
+        return None
+    rows = indices.asnumpy().astype(np.int64)
+    return matrix[rows.clip(0, len(matrix) - 1) if attrs.mode == "clip" else rows % len(matrix)]
+
+
+def _norm(prepared: Prepared, inputs: Sequence[Any], numbers: Sequence[float]) -> NDArray | None:
+    (array,), attrs = inputs, prepared.operation.attrs
+    if attrs.axis not in (None, ()) or attrs.keepdims:
+        return None
+    values = array.record.data.ravel()
+    return run(prepared, [_dense(np.pad(values, (0, _padded_size(len(values)) - len(values))), array)], numbers)
 
 
 def _concat(prepared: Prepared, inputs: Sequence[Any], numbers: Sequence[float]) -> NDArray | None:
@@ -120,6 +155,7 @@ def _product(matrix: CSRNDArray, other: NDArray, transposed: bool) -> NDArray:
 _RULES: dict[str, Rule] = {
     **dict.fromkeys([*_ELEMENTWISE.split(), *_PRODUCTS], _elementwise),
     **{"Concat": _concat, "slice": _slice, "sum": _sum_or_mean, "mean": _sum_or_mean, "dot": _dot},
+    **{"broadcast_mul": _scale, "broadcast_div": _scale, "take": _take, "norm": _norm},
 }
 
 
