@@ -1,0 +1,84 @@
+"""Files of arrays, against files that MXNet 1.9.1 and mxlite 0.1 saved, and the atomic write under every save."""
+
+import os
+import stat
+import struct
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import mxlite as mx
+from mxlite.formats import arrays
+from mxlite.formats.atomic import atomic_write
+
+FIXTURES = Path(__file__).parent.parent / "fixtures"
+VALUES = [[0, 1, 0, 2], [0, 0, 0, 0], [3, 0, 4, 0]]
+DTYPES = ["float32", "float64", "float16", "uint8", "int8", "int32", "int64"]
+ONE_ARRAY = struct.pack("<3Q", 0x112, 0, 1)
+
+
+@pytest.mark.parametrize("writer", ["mxnet-1.9.1", "mxlite-0.1"])
+def test_saved_file_loads_and_is_written_again_byte_for_byte(writer, tmp_path):
+    path = FIXTURES / f"arrays-{writer}.params"
+    loaded = mx.nd.load(path)
+    assert list(loaded) == [*DTYPES, "csr", "row_sparse"]
+    for name, array in loaded.items():
+        assert array.asnumpy().tolist() == VALUES
+        assert name == (np.dtype(array.dtype).name if name in DTYPES else array.stype)
+    mx.nd.save(tmp_path / "again", loaded)
+    assert (tmp_path / "again").read_bytes() == path.read_bytes()
+
+
+@pytest.mark.parametrize("shape", [struct.pack("<3I", 2, 1, 2), struct.pack("<Ii2q", 0xF993FAC8, 2, 1, 2)])
+def test_array_versions_0_and_1_load(shape):
+    (array,), names = arrays.loads(ONE_ARRAY + shape + struct.pack("<3i2fQ", 2, 3, 0, 1.5, -2, 0))
+    assert (array.tolist(), names) == ([[1.5, -2]], [])
+
+
+@pytest.mark.parametrize("array", [np.array(2.5), np.zeros((0, 3)), np.array([True, False]), np.eye(3)[::2].T])
+def test_scalar_empty_boolean_and_strided_arrays_survive(array):
+    (loaded,), names = arrays.loads(arrays.dumps([array], ["größe"]))
+    np.testing.assert_array_equal(loaded, array, strict=True)
+    assert names == ["größe"]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "empty"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
+        (b"<!DOCTYPE html><title>404</title>", "HTML"),
+        (b'{"nodes": []}', "JSON"),
+        (bytes(100), "zeros"),
+        (ONE_ARRAY + struct.pack("<Iiiq3i", 0xF993FAC9, 0, 1, 2**40, 1, 0, 0), "needs 4398046511104 bytes"),
+        (ONE_ARRAY + struct.pack("<Iii", 0xF993FAC9, 0, 33), "33 dimensions"),
+    ],
+)
+def test_wrong_file_is_named_with_what_it_is(content, cause, tmp_path):
+    (tmp_path / "net.params").write_bytes(content)
+    with pytest.raises(mx.MXNetError, match=f"net.params.*{cause}"):
+        mx.nd.load(tmp_path / "net.params")
+
+
+def test_missing_file_suggests_its_neighbour():
+    with pytest.raises(FileNotFoundError, match="arrays-mxlite-0.1.params"):
+        mx.nd.load(FIXTURES / "arrays-mxlite-0.2.params")
+
+
+def test_interrupted_write_leaves_only_the_old_file(tmp_path):
+    path = tmp_path / "file"
+    path.write_bytes(b"old")
+    with pytest.raises(KeyboardInterrupt), atomic_write(path) as stream:
+        stream.write(b"new")
+        raise KeyboardInterrupt
+    assert (path.read_bytes(), os.listdir(tmp_path)) == (b"old", ["file"])
+
+
+def test_write_keeps_permissions_and_symbolic_links(tmp_path):
+    path, link = tmp_path / "file", tmp_path / "link"
+    path.touch(0o600)
+    link.symlink_to(path)
+    with atomic_write(link) as stream:
+        stream.write(b"new")
+    assert (link.is_symlink(), path.read_bytes(), stat.S_IMODE(path.stat().st_mode)) == (True, b"new", 0o600)

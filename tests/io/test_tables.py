@@ -1,0 +1,138 @@
+"""Iterators over arrays in memory, and over CSV, LibSVM and MNIST files."""
+
+import gzip
+import struct
+import tracemalloc
+
+import numpy as np
+import pandas
+import pytest
+
+import mxlite as mx
+from mxlite.formats import table
+
+COLUMN = np.arange(7.0)[:, None]
+
+
+def epoch(iterator):
+    found = [(batch.data[0].asnumpy()[:, 0].tolist(), batch.pad) for batch in iterator]
+    iterator.reset()
+    return found
+
+
+def rows(iterator):
+    return [value for values, pad in epoch(iterator) for value in values[: len(values) - pad]]
+
+
+@pytest.fixture
+def csv(tmp_path):
+    np.savetxt(tmp_path / "x.csv", COLUMN)
+    return lambda **more: mx.io.CSVIter(**{"data_csv": tmp_path / "x.csv", "data_shape": (1,), "batch_size": 3, **more})
+
+
+def test_next_epoch_begins_after_the_rows_that_filled_the_last_batch(csv):
+    iterator = csv()
+    assert epoch(iterator) == [([0, 1, 2], 0), ([3, 4, 5], 0), ([6, 0, 1], 2)]
+    assert epoch(iterator) == [([2, 3, 4], 0), ([5, 6, 0], 1)]
+    assert epoch(csv(round_batch=False))[-1] == ([6, 4, 5], 2)
+
+
+def test_parts_share_out_every_row_once(csv):
+    assert [rows(csv(num_parts=3, part_index=part)) for part in range(3)] == [[0, 1], [2, 3], [4, 5, 6]]
+
+
+def test_shuffle_keeps_labels_with_their_rows_and_differs_by_epoch(csv, tmp_path):
+    np.savetxt(tmp_path / "y.csv", -COLUMN)
+    iterator = csv(label_csv=tmp_path / "y.csv", shuffle=True, batch_size=7)
+    first, second = rows(iterator), rows(iterator)
+    assert first != second and sorted(first) == sorted(second) == list(range(7))
+    batch = next(iterator)
+    np.testing.assert_array_equal(batch.label[0].asnumpy(), -batch.data[0].asnumpy()[:, 0])
+
+
+def test_too_few_labels_and_a_misspelt_argument_are_reported(csv, tmp_path):
+    np.savetxt(tmp_path / "y.csv", COLUMN[:5])
+    with pytest.raises(mx.MXNetError, match="y.csv has 5 rows, fewer than .*x.csv"):
+        csv(label_csv=tmp_path / "y.csv")
+    with pytest.warns(UserWarning, match="'shufle'.*shuffle"):
+        csv(shufle=True)
+
+
+@pytest.mark.parametrize("wrap", [lambda inner: inner, mx.io.PrefetchingIter, lambda inner: mx.io.ResizeIter(inner, 5)])
+def test_saved_state_gives_the_same_remaining_batches(wrap, csv):
+    first, second = wrap(csv(shuffle=True)), wrap(csv(shuffle=True))
+    epoch(first), next(first)
+    second.set_state(first.get_state())
+    assert [epoch(first), epoch(first)] == [epoch(second), epoch(second)]
+
+
+def test_memory_is_flat_for_a_file_ten_times_as_large(csv, tmp_path, monkeypatch):
+    monkeypatch.setattr(table, "_BLOCK_CHARACTERS", 2**14)
+    peaks = []
+    for count in (1000, 10000):
+        (tmp_path / "x.csv").write_text(("1.5," * 49 + "2\n") * count)
+        iterator = csv(data_shape=(50,), batch_size=100)
+        tracemalloc.start()
+        assert sum(1 for _ in iterator) == count // 100
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 1.5 * peaks[0]
+
+
+def test_libsvm_gives_csr_batches(tmp_path):
+    (tmp_path / "x.svm").write_text("\ufeff1 2:3 0:.5\r\n\r\n-1 qid:4 1:2 # a note\r\n")
+    batch = next(mx.io.LibSVMIter(data_libsvm=tmp_path / "x.svm", data_shape=(3,), batch_size=2))
+    assert (batch.data[0].stype, batch.data[0].asnumpy().tolist()) == ("csr", [[0.5, 0, 3], [0, 2, 0]])
+    assert batch.label[0].asnumpy().tolist() == [1, -1]
+
+
+@pytest.mark.parametrize(("pair", "cause"), [("3:1", "count from 0"), ("1:0,5", "decimal mark"), ("0:2", "repeats")])
+def test_bad_libsvm_pair_is_named(pair, cause, tmp_path):
+    (tmp_path / "x.svm").write_text(f"1 0:1\n1 0:1 {pair}\n")
+    with pytest.raises(mx.MXNetError, match=f"x.svm, line 2, column 3.*{cause}"):
+        mx.io.LibSVMIter(data_libsvm=tmp_path / "x.svm", data_shape=(3,), batch_size=2)
+
+
+def test_mnist_divides_by_256_and_names_a_cut_file(tmp_path):
+    paths = {"image": tmp_path / "images.gz", "label": tmp_path / "labels"}
+    paths["image"].write_bytes(gzip.compress(struct.pack(">4I", 0x803, 3, 1, 1) + bytes([64, 128, 192])))
+    paths["label"].write_bytes(struct.pack(">2I", 0x801, 3) + bytes(3))
+    assert epoch(mx.io.MNISTIter(**paths, batch_size=2, shuffle=False, flat=True)) == [([0.25, 0.5], 0)]
+    paths["label"].write_bytes(struct.pack(">2I", 0x801, 2**31) + bytes(3))
+    with pytest.raises(mx.MXNetError, match="labels is truncated"):
+        mx.io.MNISTIter(**paths, batch_size=2)
+
+
+@pytest.mark.parametrize(
+    ("handle", "last", "following"),
+    [
+        ("pad", ([6, 0, 1], 2), ([0, 1, 2], 0)),
+        ("discard", ([3, 4, 5], 0), ([0, 1, 2], 0)),
+        ("roll_over", ([3, 4, 5], 0), ([6, 0, 1], 1)),
+    ],
+)
+def test_short_last_batch_of_arrays(handle, last, following):
+    iterator = mx.io.NDArrayIter(COLUMN, batch_size=3, last_batch_handle=handle)
+    assert (epoch(iterator)[-1], epoch(iterator)[0]) == (last, following)
+
+
+def test_frames_memory_maps_and_sparse_arrays_give_the_same_batches(tmp_path):
+    np.save(tmp_path / "x.npy", COLUMN)
+    frame, mapped = pandas.DataFrame(COLUMN, index=range(7, 0, -1)), np.load(tmp_path / "x.npy", mmap_mode="r")
+    found = []
+    for source in (COLUMN, frame, mapped, mx.nd.sparse.csr_matrix(COLUMN)):
+        np.random.seed(0)
+        found.append(epoch(mx.io.NDArrayIter(source, batch_size=3, shuffle=True)))
+    assert found[1:] == found[:1] * 3
+
+
+def test_column_of_words_in_a_frame_is_named():
+    with pytest.raises(TypeError, match="column 'city'"):
+        mx.io.NDArrayIter(pandas.DataFrame({"age": [1], "city": ["Oslo"]}))
+
+
+def test_prefetching_joins_and_renames(csv):
+    names = [{"data": "left"}, {"data": "right"}]
+    iterator = mx.io.PrefetchingIter([csv(), mx.io.NDArrayIter(-COLUMN, batch_size=3)], names)
+    assert [desc.name for desc in iterator.provide_data] == ["left", "right"]
+    assert [array.asnumpy()[2, 0] for array in next(iterator).data] == [2, -2]
