@@ -35,7 +35,8 @@ class Context:
         return self.label
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Context, (self.device_type, self.device_id)
+        # Not the class: under `mxlite run` it is named in `mxnet`, which a later reader may not have.
+        return as_context, (self.label,)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Accept the state of a Context pickled by MXNet."""

@@ -8,6 +8,7 @@ from importlib.machinery import ModuleSpec
 from typing import Any
 
 from ..base import MXNetError
+from ..context import Context
 from ..libinfo import __version__ as MXNET_VERSION
 from ..namespaces import Alias, is_ours
 
@@ -48,6 +49,8 @@ def install(cpu: bool = False) -> None:
         sys.meta_path.insert(0, _finder)
     package = sys.modules["mxnet"] = sys.modules["mxlite"]
     vars(package)["__version__"] = MXNET_VERSION
+    # Libraries store a context under the name of its class, and accept only MXNet's when they read it back.
+    Context.__module__ = "mxnet.context"
     # multiprocessing gives its workers this process's sys.path; other programs read PYTHONPATH.
     if _SHIM not in sys.path:
         sys.path.insert(1, _SHIM)
