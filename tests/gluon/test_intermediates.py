@@ -9,8 +9,8 @@ A, B = np.array([1.0, 2.0]), np.array([3.0, -1.0])
 
 def compute(block, a, b):
     """Return (a + b)^2 * ab, marking its parts."""
-    total, product, _ = block.intermediate(("total", "product", "unused"), (a + b, a * b, a - b))
     block.intermediate("input", b)
+    total, product, _ = block.intermediate(("total", "product", "unused"), (a + b, a * b, a - b))
     square = block.mark_vars(total * total)
     return block.intermediate("result", square * product)
 
@@ -87,6 +87,17 @@ def test_an_intermediate_that_is_also_an_output_gets_both_gradients_and_can_add(
     loss.backward(retain_graph=True)
     loss.backward()
     assert block.get_intermediate("hidden").data().grad.asscalar() == 8
+
+
+def test_an_input_that_is_marked_after_its_use_is_reported():
+    class Late(gluon.Block):
+        def forward(self, x):
+            y = x * x + 1
+            self.intermediate("x", x)
+            return y
+
+    with mx.autograd.record(), pytest.warns(UserWarning, match="'x' was used before it was marked"):
+        Late()(mx.nd.ones(1))
 
 
 def test_mistakes_are_named():

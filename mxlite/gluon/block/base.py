@@ -108,6 +108,8 @@ class Block(Marking):
             for hook in list(self._forward_pre_hooks.values()):
                 hook(self, args)
         output = self._compute(args, kwargs)
+        if self._marks and not getattr(self, "_active", False):
+            self._warn_of_late_marks(output)
         if self._forward_hooks:
             for hook in list(self._forward_hooks.values()):
                 hook(self, args, output)

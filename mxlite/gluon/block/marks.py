@@ -1,5 +1,6 @@
 """Intermediate results that a block's forward pass marks, so that their gradients can be asked for."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -7,6 +8,7 @@ from ...base import MXNetError, as_list, suggest
 from ...ndarray import NDArray
 from ...tape import state
 from ..parameter.single import one_of, tensor_types
+from .nesting import first_tensor
 
 
 class Intermediate:
@@ -16,6 +18,7 @@ class Intermediate:
         self.name = name
         self.grad_req = grad_req
         self._array = array
+        self._followed = follow(array, grad_req)
 
     def __repr__(self) -> str:
         return f"Intermediate {self.name} (grad_req={self.grad_req})"
@@ -25,10 +28,26 @@ class Intermediate:
         return self._array
 
 
-def follow(array: Any, grad_req: str) -> None:
-    """Put a marked input on the tape. Unlike a computed array, it could not be attached after its uses."""
-    if isinstance(array, NDArray) and state.recording and array._node is None and grad_req != "null":
+def follow(array: Any, grad_req: str) -> bool:
+    """Put a marked input on the tape, and say whether that was needed. It could not be attached after its uses."""
+    needed = isinstance(array, NDArray) and state.recording and array._node is None and grad_req != "null"
+    if needed:
         array.attach_grad(grad_req)
+    return needed
+
+
+def _used_as_constant(array: NDArray, output: NDArray) -> bool:
+    """Whether a recorded call behind `output` took the values of `array` without its place on the tape."""
+    stack = [] if output._node is None else [output._node[0]]
+    seen, value = set(stack), array.value
+    while stack:
+        entry = stack.pop()
+        if any(node is None and given is value for node, given in zip(entry.parents, entry.inputs)):
+            return True
+        parents = {node[0] for node in entry.parents if node is not None} - seen
+        seen |= parents
+        stack += parents
+    return False
 
 
 class Marking:
@@ -43,7 +62,16 @@ class Marking:
         if not isinstance(array, tensor_types):
             raise TypeError(f"The intermediate {key!r} must be an array, not of type {type(array).__name__}.")
         self._marks[key] = Intermediate(key, array, one_of("grad_req", grad_req, ("write", "add", "null")))
-        follow(array, grad_req)
+
+    def _warn_of_late_marks(self, result: Any) -> None:
+        output = first_tensor(result)
+        for mark in self._marks.values():
+            if mark._followed and isinstance(output, NDArray) and _used_as_constant(mark.data(), output):
+                warnings.warn(
+                    f"The input {mark.name!r} was used before it was marked, or through detach(), and its gradient "
+                    "leaves out those uses. Mark it at the start of the forward pass, or call attach_grad() on it.",
+                    stacklevel=3,
+                )
 
     def intermediate(self, names: str | Sequence[str], var_arrays: Any, grad_req: str = "write") -> Any:
         """Within the forward pass, mark an array under a name, or several under as many names, and return them."""
