@@ -9,16 +9,22 @@ from functools import partial
 from typing import Any
 
 from ..ndarray import NDArray
+from ..numpy.methods import NumpyMethods
 from .block import HybridBlock
 from .checks import Sampler, stray_labels
 from .parameter.single import one_of
+
+
+def _times(F: Any, x: Any, y: Any) -> Any:
+    """Multiply with broadcasting. `mx.np` arrays may differ in dtype, as an integer mask does."""
+    return x * y if isinstance(x, NumpyMethods) else F.broadcast_mul(x, y)
 
 
 def _apply_weighting(F: Any, loss: Any, weight: float | None = None, sample_weight: Any = None) -> Any:
     """Multiply a loss by an array that broadcasts against it, and by a number."""
     if weight is not None and not isinstance(weight, numbers.Real):
         raise TypeError(f"weight must be a number, not a {type(weight).__name__}: pass an array as sample_weight.")
-    weighted = loss if sample_weight is None else F.broadcast_mul(loss, sample_weight)
+    weighted = loss if sample_weight is None else _times(F, loss, sample_weight)
     return weighted if weight is None else weighted * weight
 
 
@@ -134,7 +140,7 @@ class SigmoidBinaryCrossEntropyLoss(Loss):
 
     def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None, pos_weight: Any = None) -> Any:
         label = _reshape_like(F, label, pred)
-        positive = label if pos_weight is None else F.broadcast_mul(label, pos_weight)
+        positive = label if pos_weight is None else _times(F, label, pos_weight)
         if self._from_sigmoid:
             loss = -(F.log(pred + 1e-12) * positive + F.log(1.0 - pred + 1e-12) * (1.0 - label))
         elif pos_weight is None:

@@ -139,3 +139,11 @@ def test_a_download_appears_only_if_its_digest_matches(tmp_path):
     assert list(target.parent.iterdir()) == []
     gluon.utils.download(source.as_uri(), target, sha1_hash=hashlib.sha1(b"weights").hexdigest())
     assert target.read_bytes() == b"weights"
+
+
+@pytest.mark.parametrize("active", [False, True])
+def test_a_loss_of_numpy_arrays_takes_an_integer_mask(active):
+    loss = losses.L1Loss()
+    loss.hybridize(active)
+    pred, label, mask = mx.np.array([[1, 2]]), mx.np.array([[4, 9]]), mx.np.array([[1, 0]], dtype="int32")
+    assert loss(pred, label, mask).asnumpy().tolist() == [1.5]
