@@ -64,6 +64,8 @@ class Trainer:
         elif optimizer_params:
             raise MXNetError("optimizer_params goes with an optimizer's name: give them to the Optimizer itself.")
         optimizer.param_dict = dict(enumerate(self._params))
+        sparse = (at for at, parameter in enumerate(self._params) if parameter._grad_stype == "row_sparse")
+        optimizer._sparse_gradients = frozenset(sparse)
         self._sync.set_optimizer(optimizer)
 
     @property

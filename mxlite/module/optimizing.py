@@ -5,18 +5,26 @@ from typing import Any
 
 from .. import optimizer as optimizers
 from ..base import MXNetError
+from ..graph import Graph
 from .losses import Loss
 from .notices import Once
 
 DEFAULT_OPTIMIZER_PARAMS = (("learning_rate", 0.01),)
+_CSR = "2"
 
 
 def make_optimizer(module: Any, optimizer: Any, optimizer_params: Any, rows: int) -> tuple[Any, bool]:
     """Return the optimizer for batches of `rows`, and whether it divides by that number without being asked."""
-    names, settings = dict(enumerate(module._param_names)), dict(optimizer_params or ())
+    try:
+        settings = dict(optimizer_params or ())
+    except (TypeError, ValueError):
+        raise TypeError(f"optimizer_params must be a dict of settings by name, not {optimizer_params!r}.") from None
+    names = dict(enumerate(module._param_names))
     if isinstance(optimizer, str):
         defaults = {"rescale_grad": 1 / rows, "sym": module.symbol, "param_idx2name": names}
-        return optimizers.create(optimizer, **defaults | settings), "rescale_grad" not in settings
+        made = optimizers.create(optimizer, **defaults | settings)
+        made._sparse_gradients = _sparse_gradients(module.symbol.graph, names)
+        return made, "rescale_grad" not in settings
     if not isinstance(optimizer, optimizers.Optimizer):
         raise MXNetError(f"optimizer must be a name such as 'adam', or an Optimizer object, not {optimizer!r}.")
     attrs = module.symbol.attr_dict()
@@ -25,7 +33,26 @@ def make_optimizer(module: Any, optimizer: Any, optimizer_params: Any, rows: int
     if settings and optimizer_params is not DEFAULT_OPTIMIZER_PARAMS:
         module._once("optimizer_params", "optimizer_params applies only to an optimizer given by name, not an object.")
     optimizer.idx2name = optimizer.idx2name or names
+    optimizer._sparse_gradients = _sparse_gradients(module.symbol.graph, names)
     return optimizer, False
+
+
+def _sparse_gradients(graph: Graph, names: Mapping[int, str]) -> frozenset[int | str]:
+    """Return the index and the name of each parameter whose every use gives it a row_sparse gradient in MXNet."""
+    uses = [
+        (source.name, at == 1 and _picks_rows(node))
+        for node in graph.nodes
+        for at, (source, _) in enumerate(node.inputs)
+    ]
+    found = {name for name, sparse in uses if sparse} - {name for name, sparse in uses if not sparse}
+    return frozenset(key for index, name in names.items() if name in found for key in (index, name))
+
+
+def _picks_rows(node: Any) -> bool:
+    name, attrs = node.operation.op.name, node.operation.attrs
+    if name == "dot":
+        return node.inputs[0].node.attrs.get("__storage_type__") == _CSR and not attrs.transpose_b
+    return name == "_contrib_SparseEmbedding" or (name == "Embedding" and attrs.sparse_grad)
 
 
 def _check_object(optimizer: Any, rows: int, attrs: Mapping[str, Any], losses: list[Loss], once: Once) -> None:

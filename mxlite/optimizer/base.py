@@ -40,6 +40,8 @@ class Optimizer:
     _decayed_endings: ClassVar[tuple[str, ...]] = ("_weight", "_gamma")
     # The attributes that tell how far a run has come, as opposed to settings.
     _progress: ClassVar[tuple[str, ...]] = ("num_update",)
+    # The parameters, by index and by name, whose gradients are stored dense but would be row_sparse in MXNet.
+    _sparse_gradients: frozenset[Index] = frozenset()
 
     def __init__(
         self,

@@ -95,7 +95,8 @@ class RuleOptimizer(Optimizer):
         with Uninterrupted():
             attributes, counts = self.__dict__.copy(), self._index_update_count.copy()
             try:
-                targets, layouts = self._arrays(weights, grads, states, multi_precision and self.multi_precision)
+                mixed = multi_precision and self.multi_precision
+                targets, layouts = self._arrays(indices, weights, grads, states, mixed)
                 kinds, numbers = flatten(self._advance(indices))
                 kernel = update_kernel(type(self).__name__, type(self)._rule, kinds, layouts, heavy)
                 overwrite(kernel, [*targets, *grads], targets, numbers)
@@ -122,11 +123,16 @@ class RuleOptimizer(Optimizer):
         }
 
     def _arrays(
-        self, weights: Sequence[NDArray], grads: Sequence[NDArray], states: Sequence[Any], multi_precision: bool
+        self,
+        indices: Sequence[Index],
+        weights: Sequence[NDArray],
+        grads: Sequence[NDArray],
+        states: Sequence[Any],
+        multi_precision: bool,
     ) -> tuple[list[NDArray], tuple[tuple[bool, int, bool], ...]]:
         """Return the arrays that an update writes, and each parameter's `kernels.Layout`."""
         targets, layouts, lazy = [], [], self.lazy_update
-        for weight, grad, state in zip(weights, grads, states, strict=True):
+        for index, weight, grad, state in zip(indices, weights, grads, states, strict=True):
             targets.append(weight)
             master = multi_precision and self._has_master(weight)
             if master:
@@ -134,7 +140,7 @@ class RuleOptimizer(Optimizer):
                 state = state[1 - self._master_at]
             own = [array for array in as_list(state) if array is not None]
             targets += own
-            layouts.append((master, len(own), lazy and grad.stype == "row_sparse"))
+            layouts.append((master, len(own), lazy and (grad.stype == "row_sparse" or index in self._sparse_gradients)))
         return targets, tuple(layouts)
 
     def _explained(

@@ -12,7 +12,14 @@ from ..ndarray import NDArray, from_numpy
 from .base import Optimizer
 
 # What ties an optimizer to its model, and the counts, which are saved on their own.
-UNSAVED = ("param_dict", "sym_info", "_all_index_update_counts", "_index_update_count", "_first_counts")
+UNSAVED = (
+    "param_dict",
+    "sym_info",
+    "_sparse_gradients",
+    "_all_index_update_counts",
+    "_index_update_count",
+    "_first_counts",
+)
 
 _NUMPY = "numpy.ndarray"
 

@@ -64,6 +64,7 @@ class Saved:
             if not isinstance(restored, Optimizer):
                 raise MXNetError(f"{self.source} is damaged: it holds a {self.optimizer.name} as its optimizer.")
             restored.param_dict, restored.sym_info = optimizer.param_dict, optimizer.sym_info
+            restored._sparse_gradients = optimizer._sparse_gradients
         else:
             restored = optimizer
             self._checked(plan.update, optimizer, self.optimizer, self._resumed(optimizer, initial))

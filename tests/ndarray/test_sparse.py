@@ -12,6 +12,7 @@ from mxlite.ndarray import sparse_storage
 
 A = np.array([[0, 1, 0, 2], [0, 0, 0, 0], [3, 0, -4, 0]], np.float32)
 W = np.arange(8, dtype=np.float32).reshape(4, 2)
+LAZY_SGD = {"learning_rate": 0.1, "momentum": 0.9, "wd": 0.1}
 
 EITHER = {
     "scale": (lambda x: -x * 2 / 4, -A / 2),
@@ -100,3 +101,33 @@ def test_module_takes_csr_batches():
     module.bind(batches.provide_data, for_training=False)
     module.set_params({"w": nd.array(W)}, {})
     np.testing.assert_array_equal(module.predict(batches).asnumpy(), A @ W)
+
+
+# The weights that MXNet 1.9.1 has after looking up row 0 and then row 1.
+@pytest.mark.parametrize(
+    ("use", "expected"), [("dot", [1.19, 1.19, 1]), ("sparse", [1.19, 1.19, 1]), ("dense", [1.3491, 1.1721, 0.9711])]
+)
+def test_module_updates_only_the_rows_that_a_sparse_gradient_has(use, expected):
+    weight = mx.sym.var("w_weight", shape=(3, 1))
+    if use == "dot":
+        net, rows = mx.sym.dot(mx.sym.var("data", stype="csr"), weight), nd.sparse.csr_matrix(np.eye(3, dtype="f")[:2])
+    else:
+        net, rows = mx.sym.Embedding(mx.sym.var("data"), weight, 3, 1, sparse_grad=use == "sparse"), nd.array([0, 1])
+    module = mx.mod.Module(mx.sym.LinearRegressionOutput(net, name="softmax"))
+    options = {"initializer": mx.init.One(), "optimizer_params": LAZY_SGD, "eval_metric": "mse"}
+    module.fit(mx.io.NDArrayIter(rows, np.full((2, 1), 3)), num_epoch=1, **options)
+    np.testing.assert_allclose(module.get_params()[0]["w_weight"].asnumpy().ravel(), expected, atol=1e-4)
+
+
+def test_trainer_updates_only_the_rows_that_were_looked_up_also_after_loading_states(tmp_path):
+    table = mx.gluon.nn.Embedding(3, 1, sparse_grad=True)
+    table.initialize(mx.init.One())
+    trainer = mx.gluon.Trainer(table.collect_params(), "sgd", LAZY_SGD)
+    for row in range(2):
+        with mx.autograd.record():
+            loss = (table(nd.array([row])) - 3) ** 2
+        loss.backward()
+        trainer.step(1)
+        trainer.save_states(tmp_path / "a.states")
+        trainer.load_states(tmp_path / "a.states")
+    np.testing.assert_allclose(table.weight.data().asnumpy().ravel(), [1.39, 1.39, 1], atol=1e-6)
