@@ -34,6 +34,12 @@ _SIGNATURES: tuple[tuple[bytes | tuple[bytes, ...], str], ...] = (
 class FileError(MXNetError, OSError):
     """The system refused to read or write a file. MXNet's users catch the first base, Python's the second."""
 
+    def __init__(self, *args: object) -> None:
+        # RuntimeError comes first among the bases, and would leave `errno` and `strerror` unset.
+        super().__init__(*args)
+        if len(args) == 2:
+            self.errno, self.strerror = args  # type: ignore[assignment]
+
     def __str__(self) -> str:
         return self.strerror or super().__str__()
 
