@@ -56,6 +56,11 @@ def is_float(dtype: np.dtype) -> bool:
     return dtype.kind == "f" or dtype == BFLOAT16
 
 
+def is_whole(number: object) -> bool:
+    """Whether this is an integer, or a float such as the 8.0 that a Python 2 program's division now gives."""
+    return isinstance(number, integer_types) or (isinstance(number, float) and number.is_integer())
+
+
 def suggest(name: object, choices: Iterable[str]) -> str:
     """Return " Did you mean 'x'?" for the nearest of `choices`, or "" when none is near."""
     lowered = {choice.lower(): choice for choice in choices}

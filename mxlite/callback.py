@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from .base import PathLike
+from .base import MXNetError, PathLike
 from .model import save_checkpoint
 
 
@@ -57,6 +57,8 @@ class Speedometer:
     """
 
     def __init__(self, batch_size: int, frequent: int = 50, auto_reset: bool = True) -> None:
+        if frequent < 1:
+            raise MXNetError(f"Speedometer's frequent is a number of batches, at least 1, not {frequent}.")
         self.batch_size = batch_size
         self.frequent = frequent
         self.auto_reset = auto_reset

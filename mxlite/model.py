@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from . import ndarray as nd
 from . import symbol as sym
-from .base import MXNetError, PathLike, integer_types
+from .base import MXNetError, PathLike, is_whole
 from .formats.files import check_path
 from .kvstore.steps import _create_kvstore as _create_kvstore
 from .kvstore.steps import _initialize_kvstore as _initialize_kvstore
@@ -30,8 +30,7 @@ class BatchEndParam(NamedTuple):
 
 def checkpoint_path(prefix: PathLike, epoch: int, extension: str = "params") -> str:
     """Return the name of one epoch's file, such as `net-0003.params`."""
-    whole = isinstance(epoch, integer_types) or (isinstance(epoch, float) and epoch.is_integer())
-    if not whole:
+    if not is_whole(epoch):
         raise TypeError(f"A checkpoint's epoch must be an integer, not {epoch!r}.")
     return f"{check_path(prefix)}-{int(epoch):04d}.{extension}"
 

@@ -16,6 +16,7 @@ def check_label_shapes(labels: Any, preds: Any, wrap: bool = False, shape: bool 
     if left != right:
         what = "shape" if shape else "length"
         hint = "" if shape else " If only some outputs have labels, give the metric output_names and label_names."
+        hint = " The batch has no labels: give them to the iterator." if left == 0 else hint
         raise ValueError(f"The labels have {what} {left}, but the predictions have {what} {right}.{hint}")
     if wrap:
         labels, preds = (as_list(item) if hasattr(item, "shape") else item for item in (labels, preds))

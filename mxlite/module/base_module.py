@@ -105,13 +105,17 @@ class BaseModule:
         """
         if not isinstance(num_epoch, integer_types):
             raise MXNetError(f"fit needs num_epoch, the number of the epoch to stop before, but got {num_epoch!r}.")
+        if not isinstance(begin_epoch, integer_types):
+            raise MXNetError(f"begin_epoch is the number of the first epoch to train, not {begin_epoch!r}.")
         if not isinstance(accumulate, integer_types) or accumulate < 1:
             raise MXNetError(f"accumulate is a number of batches, at least 1, not {accumulate!r}.")
         loops.check_iterator(train_data, "train_data", "provide_data", "reset")
         if eval_data is not None:
             loops.check_iterator(eval_data, "eval_data", "reset")
-        for callbacks in (epoch_end_callback, batch_end_callback, eval_end_callback, eval_batch_end_callback):
-            loops.as_callbacks(callbacks)
+            loops.check_callbacks(eval_end_callback, "eval_end_callback", "param")
+            loops.check_callbacks(eval_batch_end_callback, "eval_batch_end_callback", "param")
+        loops.check_callbacks(batch_end_callback, "batch_end_callback", "param")
+        loops.check_callbacks(epoch_end_callback, "epoch_end_callback", "epoch", "symbol", "arg_params", "aux_params")
         eval_metric = loops.as_metric(eval_metric)
         validation_metric = eval_metric if validation_metric is None else loops.as_metric(validation_metric)
         scope = dict(locals())

@@ -1,5 +1,6 @@
 """BucketingModule: a symbol for each sequence length, all on one set of parameters."""
 
+import functools
 import logging
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -22,8 +23,7 @@ def _of_current(name: str) -> Any:
     def method(self: "BucketingModule", *args: Any, **kwargs: Any) -> Any:
         return getattr(self._curr_module, name)(*args, **kwargs)
 
-    method.__name__, method.__doc__ = name, getattr(Module, name).__doc__
-    return method
+    return functools.wraps(getattr(Module, name))(method)
 
 
 def _read_from_current(name: str) -> Any:

@@ -17,7 +17,7 @@ from ..ndarray import NDArray
 from ..symbol import Symbol
 from .binding import DeviceArrays, resolve_grad_req
 from .inputs import as_descs
-from .parameters import check_params
+from .parameters import as_params, check_params
 from .slicing import GradArrays, _merge_multi_context, as_array, part
 
 SHAPES_KEPT = 32
@@ -153,6 +153,8 @@ class DataParallelExecutorGroup:
 
     def install_monitor(self, mon: Any) -> None:
         """Let a Monitor watch the executors, those for later shapes included."""
+        if not hasattr(mon, "install"):
+            raise MXNetError(f"Expected a monitor such as mx.mon.Monitor(100), not {mon!r}.")
         if mon not in self._monitors:
             self._monitors.append(mon)
         self.resume()
@@ -166,8 +168,8 @@ class DataParallelExecutorGroup:
     ) -> None:
         """Copy parameters to every device. If one does not fit, none is copied."""
         writes = []
-        for params, names in ((arg_params or {}, self.arg_names), (aux_params or {}, self.aux_names)):
-            known = set(names)
+        for given, kind, names in ((arg_params, "arg", self.arg_names), (aux_params, "aux", self.aux_names)):
+            params, known = as_params(given, f"{kind}_params"), set(names)
             for name in () if allow_extra else params.keys() - known:
                 raise ValueError(
                     f"The symbol has no parameter named {name!r}.{suggest(name, names)} "
@@ -329,6 +331,8 @@ class DataParallelExecutorGroup:
 
     def update_metric(self, eval_metric: Any, labels: Any, pre_sliced: bool = False) -> None:
         """Update a metric once for each device. With `pre_sliced`, `labels` has a list for each device."""
+        if not hasattr(eval_metric, "update_dict"):
+            raise MXNetError(f"update_metric takes a metric object such as mx.metric.Accuracy(), not {eval_metric!r}.")
         for device, (exe, rows) in enumerate(zip(self.execs, self.slices)):
             own = labels[device] if pre_sliced else () if labels is None else as_list(labels)
             if len(self.execs) > 1 and not pre_sliced:
@@ -341,6 +345,8 @@ def _batch_size(descs: Sequence[DataDesc], axes: Sequence[int], devices: int) ->
     for desc, axis in zip(descs, axes):
         if axis >= len(desc.shape):
             raise MXNetError(f"{desc.name} has shape {desc.shape}, without the batch axis of layout {desc.layout}.")
+        if axis >= 0 and desc.shape[axis] < 1:
+            raise MXNetError(f"{desc.name} has shape {desc.shape}, with no rows. Bind any batch size: others work too.")
         if axis >= 0:
             sizes[desc.name] = desc.shape[axis]
     if devices > 1 and len(set(sizes.values())) != 1:

@@ -99,11 +99,13 @@ class FeedForward:
         if isinstance(eval_data, (tuple, list)) and len(eval_data) == 2:
             arrays = [np.array(part) if isinstance(part, list) else part for part in eval_data]
             eval_data = self._iterator(*arrays, training=False)
+        loops.check_callbacks(batch_end_callback, "batch_end_callback", "param")
         module = self._module(data, self.ctx, logger=logger or logging, work_load_list=work_load_list)
 
         def keep(epoch: int, symbol: Any, arg_params: Params, aux_params: Params) -> None:
             self.arg_params, self.aux_params = arg_params, aux_params
 
+        data.reset()
         module.fit(
             data if self.epoch_size is None else ResizeIter(data, self.epoch_size, reset_internal=False),
             eval_data,

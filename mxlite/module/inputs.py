@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..base import MXNetError, integer_types, suggest
+from ..base import MXNetError, is_whole, suggest
 from ..datadesc import DataDesc
 from ..symbol import Symbol
 from .notices import warn
@@ -36,7 +36,7 @@ def as_descs(shapes: Any, argument: str) -> list[DataDesc]:
     """Return a list of (name, shape) pairs or DataDescs as DataDescs."""
     try:
         descs = [item if isinstance(item, DataDesc) else DataDesc(*item) for item in shapes]
-        if all(isinstance(name, str) and all(isinstance(n, integer_types) for n in shape) for name, shape in descs):
+        if all(isinstance(name, str) and all(map(is_whole, shape)) for name, shape in descs):
             return [desc._replace(shape=tuple(map(int, desc.shape))) for desc in descs]
     except TypeError:
         pass

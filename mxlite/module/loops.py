@@ -1,6 +1,7 @@
 """The loops over an iterator: training, scoring and predicting."""
 
 import contextlib
+import inspect
 import itertools
 import time
 from collections.abc import Iterator
@@ -30,12 +31,30 @@ def as_callbacks(callbacks: Any) -> list[Any]:
     return found
 
 
+def check_callbacks(callbacks: Any, argument: str, *parameters: str) -> None:
+    """Refuse a callback of the wrong kind now, and not after an epoch's work."""
+    for callback in as_callbacks(callbacks):
+        try:
+            signature = inspect.signature(callback, follow_wrapped=False)
+        except (TypeError, ValueError):
+            continue  # some built-ins do not say what they take
+        try:
+            signature.bind(*parameters)
+        except TypeError:
+            name = getattr(callback, "__qualname__", type(callback).__name__)
+            raise TypeError(
+                f"{argument} is called with ({', '.join(parameters)}), but {name} takes "
+                f"({', '.join(signature.parameters)}). Is it meant for another of fit's callback arguments?"
+            ) from None
+
+
 def check_iterator(iterator: Any, argument: str, *needs: str) -> None:
     """Refuse what is not an iterator over batches with the attributes that are needed."""
     if not all(hasattr(iterator, name) for name in ("__iter__", *needs)) or hasattr(iterator, "shape"):
         raise ValueError(
             f"{argument} must be a DataIter{' with ' + ' and '.join(needs) if needs else ''}, not "
-            f"{type(iterator).__name__}. For arrays, use mx.io.NDArrayIter(data, label, batch_size)."
+            f"{type(iterator).__name__}. For arrays, use mx.io.NDArrayIter(data, label, batch_size), and for a "
+            "DataLoader, mx.contrib.io.DataLoaderIter(loader)."
         )
 
 

@@ -10,6 +10,13 @@ from .notices import warn
 from .slicing import as_array
 
 
+def as_params(given: Any, argument: str) -> Mapping[str, Any]:
+    """Return a dict of parameters as it is, and None as an empty one."""
+    if not isinstance(given, Mapping | None) and not (isinstance(given, list | tuple) and not given):
+        raise MXNetError(f"{argument} must be a dict from name to NDArray, not {type(given).__name__}.")
+    return given or {}
+
+
 def check_params(given: Mapping[str, Any], targets: Mapping[str, NDArray]) -> dict[str, NDArray]:
     """Return the given arrays that have a target, after checking that each has its shape."""
     arrays = {name: as_array(given[name]) for name in targets if name in given}
@@ -37,9 +44,7 @@ def starting_values(
     attrs: Mapping[str, dict[str, str]],
 ) -> dict[str, NDArray]:
     """Return a new array for each current one: the given one, or else what the initializer makes of a copy."""
-    if given is not None and not isinstance(given, Mapping):
-        raise MXNetError(f"{kind} must be a dict from name to NDArray, not {type(given).__name__}.")
-    values = check_params(given or {}, current)
+    values = check_params(as_params(given, kind), current)
     # MXNet initializes in order of name, which decides what a seed gives.
     missing = sorted(current.keys() - values.keys())
     if missing and not allow_missing and (given is not None or initializer is None):

@@ -176,3 +176,11 @@ def test_feedforward_takes_arrays_and_a_fixed_epoch_size():
     model = mx.model.FeedForward(NET, num_epoch=2, epoch_size=4, numpy_batch_size=8)
     model.fit(X, Y, eval_data=(X, Y), batch_end_callback=lambda info: seen.append(info.epoch))
     assert seen == [0] * 4 + [1] * 4 and set(model.arg_params) == set(START)
+
+
+def test_feedforward_starts_from_the_first_batch_of_a_used_iterator():
+    data = batches()
+    next(data)
+    model = mx.model.FeedForward(NET, num_epoch=1, arg_params=start(), **MOMENTUM)
+    model.fit(data)
+    assert_close(model.arg_params, weights(fitted()))

@@ -47,6 +47,12 @@ def test_fit_logs_and_calls_back_in_mxnets_order(caplog):
     assert logged == ["Epoch[0] Train-accuracy", "Epoch[0] Time cost", "Epoch[0] Validation-accuracy"]
 
 
+def test_a_debug_log_is_not_filled_with_jaxs_records(caplog):
+    with caplog.at_level(logging.DEBUG):
+        assert mx.nd.ones((2, 131)).sin().sum().asscalar() > 0
+    assert [record.name for record in caplog.records if record.name.startswith("jax")] == []
+
+
 def test_fit_compiles_the_training_step_at_most_twice():
     # A width that no other test uses, so that nothing is compiled already.
     hidden = mx.sym.BatchNorm(mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=13))

@@ -74,11 +74,22 @@ REFUSED = [
     (lambda m: m.init_optimizer(optimizer=mx.optimizer.Adam), "Optimizer object"),
     (lambda m: load_saved(m, start()), "odd.params.*'arg:'"),
     (lambda m: load_saved(m, [mx.nd.ones(1)]), "odd.params.*no names"),
+    (lambda m: m.save_checkpoint("runs/net", 1), "^Cannot write runs/net-0001.params.*folder runs does not exist"),
     (lambda m: m.predict([X]), "DataIter"),
     (lambda m: m.fit(X, num_epoch=1), "NDArrayIter"),
     (lambda m: m.fit(batches()), "num_epoch"),
     (lambda m: m.fit(batches(), num_epoch=1, accumulate=0), "accumulate"),
     (lambda m: m.fit(batches(), num_epoch=1, batch_end_callback=[3]), "callback"),
+    (lambda m: m.fit(batches(), num_epoch=1, begin_epoch=None), "begin_epoch"),
+    (lambda m: m.fit(batches(), num_epoch=1, epoch_end_callback=mx.callback.Speedometer(8)), r"Speedometer takes \(p"),
+    (lambda m: m.fit(batches(), num_epoch=1, batch_end_callback=mx.callback.do_checkpoint("x")), "do_checkpoint"),
+    (lambda m: m.init_optimizer(optimizer_params=0.1), "optimizer_params"),
+    (lambda m: m.install_monitor(True), "Monitor"),
+    (lambda m: m.update_metric("acc", batch().label), r"Accuracy\(\)"),
+    (lambda m: m.score(mx.io.NDArrayIter(X, None, 8), "acc"), "no labels"),
+    (lambda m: m.set_params(m.get_params(), {}, True), "arg_params must be a dict"),
+    (lambda m: bind([("data", (-1, 4))], for_training=False), "no rows"),
+    (lambda m: mx.callback.Speedometer(8, 0), "frequent"),
     (lambda m: fitted(batches(25, last_batch_handle="discard")), "no batches"),
 ]
 
@@ -87,7 +98,7 @@ REFUSED = [
 def test_a_mistake_is_explained_and_leaves_the_module_whole(mistake, message, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     module = bound()
-    with pytest.raises((mx.MXNetError, ValueError), match=message):
+    with pytest.raises((mx.MXNetError, ValueError, TypeError), match=message):
         mistake(module)
     assert_close(weights(module), START)
     assert_close(module.predict(X[:8]), by_hand()[0])

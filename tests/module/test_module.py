@@ -204,3 +204,7 @@ def test_a_monitor_reports_every_second_batch_and_follows_a_reshape():
 def test_the_group_reports_the_size_of_its_arrays():
     values = sum(array.size for array in START.values())
     assert bound()._exec_group._total_exec_bytes == 4 * (2 * values + 8 * 4 + 8)
+
+
+def test_a_batch_size_may_be_a_whole_float():
+    assert bound(16 / 2).output_shapes == [("softmax_output", (8, 3))]
