@@ -43,7 +43,8 @@ class Program:
             in_shardings=sharding,
             out_shardings=sharding,
             donate_argnums=range(self.donated),
-            keep_unused=bool(self.donated),
+            # The disk cache tells programs apart by their text, which must therefore show every input.
+            keep_unused=True,
         )
         with tracing(self.device.platform):
             self.executable, cached = compile_for(self.device, jitted.lower(*arguments))

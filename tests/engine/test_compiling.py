@@ -31,6 +31,12 @@ def test_a_second_run_loads_its_programs_from_a_private_folder(cache):
     assert [stat.S_IMODE(path.stat().st_mode) for path in (cache, *cache.iterdir())] == [0o700, 0o600, 0o600]
 
 
+def test_programs_that_differ_only_in_an_unused_input_have_entries_of_their_own(cache):
+    for width in (3, 4):
+        spread = mx.nd.broadcast_like(mx.nd.ones((2, 1)), mx.nd.ones((2, width)), lhs_axes=(1,), rhs_axes=(0,))
+        assert spread.asnumpy().tolist() == [[1, 1], [1, 1]]
+
+
 def test_the_cache_can_be_turned_off(cache, monkeypatch):
     monkeypatch.setenv("MXLITE_CACHE", "0")
     assert [was_cached(), was_cached(), cache.exists()] == [False, False, False]
