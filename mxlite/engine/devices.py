@@ -14,6 +14,9 @@ from ..base import MXNetError
 from ..context import Context, accelerators
 from ..target import targeting
 
+# Newer versions of JAX deprecate the class.
+_sharding_on = getattr(jax.sharding, "make_single_device_sharding", None) or jax.sharding.SingleDeviceSharding
+
 
 class Device:
     """One JAX device. There is one such object for each, so they compare by identity."""
@@ -21,7 +24,7 @@ class Device:
     def __init__(self, jax_device: Any) -> None:
         self.jax_device = jax_device
         self.platform: str = jax_device.platform
-        self.sharding = jax.sharding.SingleDeviceSharding(jax_device)
+        self.sharding = _sharding_on(jax_device)
 
     def put(self, data: Any) -> Any:
         """Return a new array on this device with the contents of `data`."""

@@ -103,8 +103,11 @@ def store(entry: Path, executable: Any) -> None:
 
 
 def _evict(where: Path, room: int) -> None:
-    files = [(item.stat(), item) for item in os.scandir(where) if item.name.endswith(_SUFFIX)]
-    for status, item in sorted(files, key=lambda file: -file[0].st_mtime):
+    files = []
+    for path in where.glob(f"*{_SUFFIX}"):
+        with contextlib.suppress(FileNotFoundError):  # another process has evicted it
+            files.append((path.stat(), path))
+    for status, path in sorted(files, key=lambda file: -file[0].st_mtime):
         room -= status.st_size
         if room < 0:
-            os.unlink(item)
+            path.unlink(missing_ok=True)

@@ -12,6 +12,7 @@ from ..base import FLOAT32, MXNetError
 from ..ops import Operation
 from ..target import on_cpu
 from . import layout
+from .rolling import find_loops, run_loop
 
 # The operators that multiply in `compute_dtype`. All else stays in float32.
 _PRODUCTS = ("FullyConnected", "Convolution", "Deconvolution", "dot", "batch_dot")
@@ -34,14 +35,26 @@ def evaluate(
     compute_dtype: np.dtype | None,
 ) -> tuple[list[Any], list[Any]]:
     """Return the values of the registers `outputs`, and the observations for moving averages."""
-    registers, observed = list(arrays), []
-    for at, (operation, sources, layer) in enumerate(instructions):
-        own_key = jax.random.fold_in(key, at) if operation.op.is_random else None
+
+    def compute(at: int, position: Any, inputs: list[Any]) -> list[Any]:
+        operation, _, layer = instructions[at]
+        own_key = jax.random.fold_in(key, position) if operation.op.is_random else None
         apply = functools.partial(_apply, key=own_key, is_train=is_train, layer=layer, compute_dtype=compute_dtype)
-        results = _in_best_layout(apply, operation, [registers[source] for source in sources])
+        return _in_best_layout(apply, operation, inputs)
+
+    registers, observed, at = list(arrays), [], 0
+    loops = find_loops(instructions, len(arrays), outputs)
+    while at < len(instructions):
+        if at in loops and (filled := run_loop(loops[at], registers, compute)) is not None:
+            registers += filled
+            at = loops[at].stop
+            continue
+        operation, sources, _ = instructions[at]
+        results = compute(at, at, [registers[source] for source in sources])
         count = len(operation.output_names)
         registers += results[:count]
         observed += results[count:]
+        at += 1
     return [layout.restored(registers[at]) for at in outputs], observed
 
 
