@@ -1,6 +1,7 @@
 """Encoded images, through Pillow, with the pixels that MXNet's OpenCV gives."""
 
 import io
+import struct
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,9 @@ MAX_JPEG_PIXELS_A_BYTE = 1024
 # Pillow knows more formats, but hands some of them to other programs.
 _READ_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "GIF", "TIFF", "WEBP", "JPEG2000")
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
+_BASELINE_FRAME = 0xFFC0
+# Tables, the restart interval, comments and applications' notes.
+_BEFORE_A_FRAME = frozenset((0xFFC4, 0xFFDB, 0xFFDD, 0xFFFE, *range(0xFFE0, 0xFFF0)))
 
 
 def pillow() -> Any:
@@ -58,26 +62,55 @@ def pixels(image: Any) -> np.ndarray:
 
 
 class Unread:
-    """A decoded image whose pixels are copied out of Pillow only as far as two slices select them."""
+    """An image that is decoded, and copied out of Pillow, only as far as it is used. See `open_image`."""
 
     dtype = np.dtype(np.uint8)
 
-    def __init__(self, image: Any) -> None:
-        self._image = image
-        self.shape = image.height, image.width, len(image.mode)
+    def __init__(self, encoded: bytes, channels: int, source: str) -> None:
+        self._encoded, self._source, self._size_at = encoded, source, _baseline_jpeg_size_at(encoded)
+        if self._size_at is None:
+            self._image = open_image(encoded, channels, source)
+            self.shape = self._image.height, self._image.width, channels
+        else:
+            self._image, self.shape = None, (*struct.unpack_from(">HH", encoded, self._size_at), channels)
+
+    def _down_to(self, bottom: int) -> Any:
+        """Return a Pillow image whose first `bottom` rows are this one's."""
+        # Colours are interpolated from the row below too.
+        height = min(bottom + 4, self.shape[0])
+        if self._size_at is not None and (self._image is None or self._image.height < height):
+            # A JPEG whose header claims fewer rows decodes to the same first rows, and the rest is passed over.
+            shorter = bytearray(self._encoded)
+            struct.pack_into(">H", shorter, self._size_at, height)
+            self._image = open_image(bytes(shorter), self.shape[2], self._source)
+        return self._image
 
     def __getitem__(self, window: tuple[slice, slice]) -> np.ndarray:
         (top, bottom, _), (left, right, _) = (part.indices(size) for part, size in zip(window, self.shape))
-        whole = (bottom - top, right - left) == self.shape[:2]
-        return pixels(self._image if whole else self._image.crop((left, top, right, bottom)))
+        image = self._down_to(bottom)
+        return pixels(image if (right - left, bottom - top) == image.size else image.crop((left, top, right, bottom)))
 
-    def words(self) -> np.ndarray:
-        """Return a 32-bit word for each pixel, with the first channel in its lowest byte."""
-        if self._image.mode == "L":
-            return self[:, :][..., 0].astype("<u4")
+    def words(self, top: int, bottom: int) -> np.ndarray:
+        """Return some rows with a 32-bit word for each pixel, whose lowest byte is the first channel."""
+        image = self._down_to(bottom)
+        if image.mode == "L":
+            return np.asarray(image)[top:bottom].astype("<u4")
         # Pillow keeps four bytes for a pixel, so this is a plain copy.
-        packed = self._image.tobytes("raw", "RGBX" if self._image.mode == "RGB" else "RGBA")
-        return np.frombuffer(packed, "<u4").reshape(self.shape[:2])
+        packed = image.tobytes("raw", "RGBX" if image.mode == "RGB" else "RGBA")
+        return np.frombuffer(packed, "<u4").reshape(-1, image.width)[top:bottom]
+
+
+def _baseline_jpeg_size_at(encoded: bytes) -> int | None:
+    """Return where the height and the width stand in an ordinary JPEG, or None for any other image."""
+    at = 2 if encoded.startswith(b"\xff\xd8") else len(encoded)
+    while at + 9 <= len(encoded):
+        marker, length, _, height, width = struct.unpack_from(">HHBHH", encoded, at)
+        if marker == _BASELINE_FRAME:
+            return at + 5 if 0 < height * width <= MAX_JPEG_PIXELS_A_BYTE * len(encoded) else None
+        if marker not in _BEFORE_A_FRAME:
+            break
+        at += 2 + length
+    return None
 
 
 def from_pixels(array: np.ndarray) -> Any:

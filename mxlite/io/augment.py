@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ..formats.images import Unread
+from ..ops.resampling import BILINEAR
 from . import pixels
 from .image_options import ClassificationOptions
 from .pixels import Box
@@ -77,6 +78,8 @@ def _crop(image: pixels.Image, options: ClassificationOptions, random: Generator
         side = min(int(random.integers(options.min_crop_size, options.max_crop_size + 1)), *image.shape[:2])
         box = _place(image.shape, side, side, random if options.rand_crop else None)
     if box is not None:
+        if options.random_resized_crop and options.inter_method == BILINEAR:
+            return pixels.rough_bilinear(image, box, width, height)
         return pixels.resize_box(image, box, width, height, options.inter_method, random)
     # A small image grows one side at a time, with the single-precision rounding that decides MXNet's sizes.
     if image.shape[0] < height:

@@ -81,7 +81,7 @@ class _RecordIter(MXDataIter):
         seed = options.seed if options.seed_aug is None else options.seed_aug
         random = np.random.default_rng([seed % 2**64, lap, address, 1])
         header, encoded, source = self._source.read(address)
-        decoded = Unread(images.open_image(encoded, options.data_shape[0], source))
+        decoded = Unread(encoded, options.data_shape[0], source)
         image, label = self._prepare(decoded, header.label, source, random)
         return header.id, image.transpose(2, 0, 1), label, random
 

@@ -96,7 +96,7 @@ def _bilinear(image: Image, box: Box, width: int, height: int, part: Box) -> np.
     """Give the same bytes as `resampling.resize`, faster: pixels move as whole words, and planes fit in cache."""
     rows, row_weights = _byte_taps(box.height, height, part.top, part.height)
     columns, column_weights = _byte_taps(box.width, width, part.left, part.width)
-    words = _words(image, slice(box.top + rows[0, 0], box.top + rows[1, -1] + 1))
+    words = _words(image, box.top + rows[0, 0], box.top + rows[1, -1] + 1)
     rows -= rows[0, 0]
     if len(words) > rows.size:
         words, rows = words[rows.ravel()], np.arange(rows.size).reshape(rows.shape)
@@ -121,13 +121,34 @@ def _bilinear(image: Image, box: Box, width: int, height: int, part: Box) -> np.
     return planes.transpose(1, 2, 0)
 
 
-def _words(image: Image, rows: slice) -> np.ndarray:
+def rough_bilinear(image: Image, box: Box, width: int, height: int) -> np.ndarray:
+    """Resize `box` with 16-bit arithmetic: faster again, and within two levels. It serves for random crops."""
+    words = _words(image, box.top, box.top + box.height)[:, box.left : box.left + box.width]
+    rows, weights = _byte_taps(box.height, height, 0, height)
+    words = _mixed(words[rows[0]], words[rows[1]], weights[1, :, None])
+    columns, weights = _byte_taps(box.width, width, 0, width)
+    words = _mixed(words.take(columns[0], axis=1), words.take(columns[1], axis=1), weights[1].repeat(4))
+    return words.view(np.uint8).reshape(height, width, 4)[..., : image.shape[2]]
+
+
+def _mixed(first: np.ndarray, second: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Move each byte of `first` towards that of `second`. A negative step wraps around, and back when it is added."""
+    start, step = first.view(np.uint8), second.view(np.uint8).astype(np.uint16)
+    step -= start
+    step *= ((weights + 4) >> 3).astype(np.uint16)
+    step += 128
+    step >>= 8
+    start += step.astype(np.uint8)
+    return first
+
+
+def _words(image: Image, top: int, bottom: int) -> np.ndarray:
     """Return some rows as `Unread.words` does. The bytes above the last channel mean nothing."""
     if isinstance(image, images.Unread):
-        return image.words()[rows]
-    height, width, channels = image[rows].shape
+        return image.words(top, bottom)
+    height, (width, channels) = bottom - top, image.shape[1:]
     padded = np.empty(height * width * channels + 3, np.uint8)
-    padded[:-3].reshape(height, width, channels)[...] = image[rows]
+    padded[:-3].reshape(height, width, channels)[...] = image[top:bottom]
     return np.ndarray((height, width), "<u4", padded, strides=(width * channels, channels)).copy()
 
 

@@ -1,5 +1,6 @@
 """ImageRecordIter and ImageDetRecordIter. The expected batches were recorded from MXNet 1.9.1."""
 
+import io
 from pathlib import Path
 
 import numpy as np
@@ -71,8 +72,23 @@ def test_fast_bilinear_gives_the_bytes_of_the_operator(channels, size):
     image = np.random.default_rng(0).integers(0, 256, (30, 20, channels), np.uint8)
     box, part = pixels.Box(3, 5, 15, 24), pixels.Box(1, 1, size[0] - 1, size[1] - 1)
     expected = pixels.crop(resampling.resize(pixels.crop(image, box), *size), part)
-    for source in (image, images.Unread(images.from_pixels(image))):
+    for source in (image, images.Unread(images.encode(image, ".png", 1), channels, "noise")):
         np.testing.assert_array_equal(pixels.resize_box(source, box, *size, 1, None, part), expected)
+        rough = pixels.crop(pixels.rough_bilinear(source, box, *size), part)
+        np.testing.assert_allclose(rough.astype(int), expected, atol=2)
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize(
+    "options", [{}, {"subsampling": 0}, {"subsampling": 1}, {"restart_marker_blocks": 2}, {"progressive": True}]
+)
+def test_jpeg_decoded_in_part_has_the_rows_of_the_whole(options, channels):
+    stream = io.BytesIO()
+    images.from_pixels(np.random.default_rng(0).integers(0, 256, (51, 21, 3), np.uint8)).save(stream, "JPEG", **options)
+    whole, reused = images.decode(stream.getvalue(), channels, ""), images.Unread(stream.getvalue(), channels, "")
+    for bottom in range(1, 52):
+        for image in (images.Unread(stream.getvalue(), channels, ""), reused):
+            np.testing.assert_array_equal(image[:bottom, 2:], whole[:bottom, 2:], strict=True)
 
 
 @pytest.mark.parametrize("index", ["", INDEX])
