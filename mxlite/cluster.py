@@ -13,7 +13,9 @@ import socket
 import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable, Iterator
+from types import FrameType
 from typing import NamedTuple, NoReturn
 
 import jax
@@ -230,25 +232,28 @@ def abandon(message: str = "", status: int = 1) -> NoReturn:
 farewells: list[Callable[[], None]] = []
 
 
-_last_exit = SystemExit()
+# The last call of `sys.exit`: its status, the outermost frame, and the instruction that frame had reached.
+_last_exit: tuple[object, FrameType, int] | None = None
 
 
 def _noting_exit(status: object = None, /) -> NoReturn:
     """`sys.exit` for a worker. Python tells exit handlers no status, and one that has failed must not wait."""
     global _last_exit
-    _last_exit = SystemExit(status)
-    raise _last_exit
+    *_, (outermost, _) = traceback.walk_stack(sys._getframe())
+    _last_exit = status, outermost, outermost.f_lasti
+    raise SystemExit(status)
 
 
 def _exit_status() -> int:
     """Return the status with which the program is ending, as far as that can be known."""
     if hasattr(sys, "last_value") and not hasattr(sys, "ps1"):
         return 1  # an exception ended the program, and has been printed
-    code, trace = _last_exit.code, _last_exit.__traceback__
-    # An exit that was caught stopped short of the outermost frame, or that frame ran on.
-    if not code or trace is None or trace.tb_frame.f_back or trace.tb_lasti != trace.tb_frame.f_lasti:
+    if _last_exit is None:
         return 0
-    return code if isinstance(code, int) else 1
+    status, outermost, instruction = _last_exit
+    if status is None or outermost.f_lasti != instruction:  # it ran on, so the exit was caught
+        return 0
+    return status if isinstance(status, int) else 1
 
 
 @atexit.register  # on import, so that it runs after the program's own handlers and before JAX's

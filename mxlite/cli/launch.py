@@ -100,8 +100,8 @@ def _first_failure(workers: Sequence["subprocess.Popen[bytes]"]) -> int | None:
     while True:
         statuses = [worker.poll() for worker in workers]
         if failures := [rank for rank, status in enumerate(statuses) if status]:
-            # JAX aborts the survivors of a death, so an abort is the cause only if there is no other.
-            return min(failures, key=lambda rank: statuses[rank] == -signal.SIGABRT)
+            # The survivors of a death are aborted by JAX or exit with 1, so any other ending is likelier the cause.
+            return min(failures, key=lambda rank: (statuses[rank] == -signal.SIGABRT, statuses[rank] == 1))
         if None not in statuses:
             return None
         time.sleep(0.02)

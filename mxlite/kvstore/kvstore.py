@@ -15,8 +15,8 @@ from ..optimizer import Optimizer, Updater, saving
 from ..optimizer.updater import restore, save_states
 from ..registry import UnknownNameError
 from .base import KVStoreBase, registry
-from .collective import Groups, sum_devices
-from .workers import Alone, Purpose, everyone
+from .collective import sum_devices
+from .workers import Alone, Lockstep, Purpose, everyone
 
 Key = int | str
 
@@ -49,6 +49,7 @@ class KVStore(KVStoreBase):
             )
         self._values: dict[Key, NDArray] = {}
         self._updater: Callable[[Any, Any, Any], None] | None = None
+        self._lockstep = Lockstep(self._workers)
 
     @property
     def type(self) -> str:
@@ -79,14 +80,17 @@ class KVStore(KVStoreBase):
         """Sum `value` over devices and workers. The sum replaces the stored value, or is its gradient."""
         groups = _by_key(key, value)
         stored = self._stored(groups)
-        totals = self._sum(list(groups.values()))
+        totals = sum_devices(list(groups.values()))
+        if self._updater is None:
+            self._values.update(zip(groups, map(_detached, self._workers.sum(totals))))
+            return
+        totals = self._lockstep.sum(totals, getattr(self._updater, "optimizer", None))
         if isinstance(self._updater, Updater) and len(groups) > 1:
             self._updater(list(groups), totals, stored)
-        elif self._updater is not None:
+        else:
             for each, total, array in zip(groups, totals, stored):
                 self._updater(each, _detached(total).as_in_context(array.context), array)
-        else:
-            self._values.update(zip(groups, map(_detached, totals)))
+        self._lockstep.align([[array] for array in stored])
 
     def pull(self, key: Any, out: Any = None, priority: int = 0, ignore_sparse: bool = True) -> None:
         """Copy the stored value into `out`. With `ignore_sparse`, sparse arrays in `out` are left as they are."""
@@ -135,9 +139,6 @@ class KVStore(KVStoreBase):
                 if array.shape != self._values[key].shape:
                     raise MXNetError(f"The key {key!r} holds shape {self._values[key].shape}, not {array.shape}.")
         return [self._values[key] for key in groups]
-
-    def _sum(self, groups: Groups) -> list[NDArray]:
-        return self._workers.sum(sum_devices(groups))
 
     def set_optimizer(self, optimizer: Optimizer) -> None:
         self._set_updater(Updater(optimizer))

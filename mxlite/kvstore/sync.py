@@ -3,7 +3,6 @@
 `weights` and `grads` hold one list for each parameter, with an array for each device.
 """
 
-import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -16,7 +15,7 @@ from ..optimizer.updater import WholeStep, restore, save_states, snapshot
 from .base import KVStoreBase, registry
 from .collective import Groups, copy_out, sum_devices
 from .kvstore import KVStore, check_kind, create
-from .workers import Alone, Purpose
+from .workers import Alone, Lockstep, Purpose
 
 
 def store_for(kvstore: Any, num_devices: int) -> Any:
@@ -46,7 +45,7 @@ class Synchronizer:
         self._workers = kvstore._workers if isinstance(kvstore, KVStore) else Alone()
         self._is_foreign = kvstore is not None and not isinstance(kvstore, KVStore)
         self._weights: dict[Any, NDArray] = {}
-        self._follows_rank_0 = False
+        self._lockstep = Lockstep(self._workers)
 
     def set_optimizer(self, optimizer: Optimizer) -> None:
         """Use this optimizer from now on, with no states yet. Its indices are the parameters' positions."""
@@ -76,9 +75,9 @@ class Synchronizer:
             # For programs that push and pull these names themselves.
             self.kvstore._values.update((name, array.copy()) for name, array in zip(names, firsts))
 
-    def _totals(self, grads: Groups, settings: int = 0) -> list[NDArray]:
+    def _totals(self, grads: Groups) -> list[NDArray]:
         if not self._is_foreign:
-            return self._workers.sum(sum_devices(grads), settings=settings)
+            return self._lockstep.sum(sum_devices(grads), self.optimizer)
         totals = [group[0].copy() for group in grads]
         for key, (group, total) in enumerate(zip(grads, totals)):
             self.kvstore.pushpull(key, [array.copy() for array in group], out=total)
@@ -89,23 +88,15 @@ class Synchronizer:
         if self.kvstore is None:
             self.update(indices, grads, weights)
             return
-        totals, firsts = self._totals(grads, self._settings()), [group[0] for group in weights]
+        totals, firsts = self._totals(grads), [group[0] for group in weights]
         with WholeStep():
             self.updater(list(indices), totals, firsts)
             del totals
             copy_out(firsts, weights)
-        # MXNet's servers run rank 0's optimizer. Once another has differed from it, so do its states, for good.
-        self._follows_rank_0 |= not self._workers.unanimous
-        if self._follows_rank_0:
-            copy_out(self._workers.broadcast(firsts), weights)
+        self._lockstep.align(weights)
         for idle in self.updaters[1:]:
             idle.states.clear()  # left by a load, and out of date from here on
         engine.flush()
-
-    def _settings(self) -> int:
-        """Return a number that is the same on all workers only if their optimizers will take the same step."""
-        settings = self.optimizer._fingerprint() if self._workers.size > 1 else None
-        return self.rank if settings is None else zlib.crc32(settings.encode())
 
     def allreduce(self, grads: Groups) -> None:
         """Replace every device's gradient with the sum over devices and workers."""

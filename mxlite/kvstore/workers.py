@@ -17,7 +17,8 @@ from .. import cluster, engine
 from ..base import MXNetError
 from ..engine import Spec
 from ..ndarray import NDArray
-from .collective import all_reduce, sum_packed
+from ..optimizer import Optimizer
+from .collective import Groups, all_reduce, copy_out, sum_packed
 
 
 class Purpose(enum.IntEnum):
@@ -158,6 +159,28 @@ class Workers(Alone):
             # After half an hour Gloo stops waiting, and JAX's own shutdown takes over.
             if "timed out" not in str(error).lower():
                 cluster.abandon(f"MXNetError: worker {self.rank} finished, but another worker failed: see its output.")
+
+
+class Lockstep:
+    """Keeps the workers' weights equal to rank 0's, whose optimizer is the one that MXNet's servers would run."""
+
+    def __init__(self, workers: Alone) -> None:
+        self._workers, self._apart = workers, False
+
+    def sum(self, grads: list[NDArray], optimizer: Optimizer | None) -> list[NDArray]:
+        """Sum gradients over the workers, and learn whether they will all make the same update from them."""
+        if self._workers.size == 1 or not grads:
+            return grads
+        settings = optimizer and optimizer._fingerprint()
+        totals = self._workers.sum(grads, settings=zlib.crc32(settings.encode()) if settings else self._workers.rank)
+        # After one differing update the optimizers' states differ too, so this lasts.
+        self._apart |= not self._workers.unanimous
+        return totals
+
+    def align(self, weights: Groups) -> None:
+        """After an update, copy rank 0's weights if the others' may differ."""
+        if self._apart:
+            copy_out(self._workers.broadcast([group[0] for group in weights]), weights)
 
 
 @functools.lru_cache(maxsize=256)

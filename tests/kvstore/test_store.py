@@ -29,7 +29,7 @@ def pulled(store):
 def test_on_distinct_jax_devices():
     command = [sys.executable, "-m", "pytest", "-q", "-pno:cacheprovider", Path(__file__).with_name("on_devices.py")]
     environment = os.environ | {"JAX_NUM_CPU_DEVICES": "4"}
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=400)
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=180)
     assert done.returncode == 0, done.stdout + done.stderr
 
 

@@ -26,7 +26,12 @@ HAS_SS = shutil.which("ss") is not None
 def launch(scenario, folder, *flags):
     command = [sys.executable, "-m", "mxlite", "launch", "-n", "2", "--timeout", "120"]
     command += [sys.executable, WORKER, scenario, folder, *flags]
-    return subprocess.run(command, env=ENVIRONMENT, capture_output=True, text=True, timeout=400)
+    with subprocess.Popen(command, env=ENVIRONMENT, stderr=subprocess.PIPE, text=True) as launcher:
+        try:
+            errors = launcher.communicate(timeout=180)[1]
+        finally:
+            launcher.terminate()  # unlike a kill, this lets it stop its workers
+    return subprocess.CompletedProcess(command, launcher.returncode, stderr=errors)
 
 
 def without_launcher(scenario, folder):
@@ -38,7 +43,7 @@ def without_launcher(scenario, folder):
     command, pipes = [sys.executable, WORKER, scenario, folder], {"stderr": subprocess.PIPE, "text": True}
     workers = [subprocess.Popen(command, env=ENVIRONMENT | shared | {"DMLC_WORKER_ID": rank}, **pipes) for rank in "01"]
     try:
-        errors = [worker.communicate(timeout=400)[1] for worker in workers]
+        errors = [worker.communicate(timeout=180)[1] for worker in workers]
         return [worker.returncode for worker in workers], errors
     finally:
         for worker in workers:
@@ -91,7 +96,7 @@ def test_accumulated_gradients_are_exchanged_once_an_update(healthy):
     assert one_batch == three_accumulated == three_updates - 2 * 2
 
 
-def test_the_store_starts_from_rank_0_and_sums_over_devices_and_workers(healthy):
+def test_the_store_sums_over_devices_and_workers_and_obeys_rank_0(healthy):
     for worker in healthy:
         np.testing.assert_equal(worker["store"], {"first": [1] * 3, "summed": [6] * 3, "updated": [4.5] * 3})
 

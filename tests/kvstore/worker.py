@@ -51,7 +51,7 @@ def by_key(store):
     first = out.asnumpy()
     store.pushpull("key", [own, own], out)
     summed = out.asnumpy()
-    store.set_optimizer(mx.optimizer.SGD(learning_rate=0.5))
+    store.set_optimizer(mx.optimizer.SGD(learning_rate=0.5 + store.rank))
     store.pushpull("key", own, out)
     return {"first": first, "summed": summed, "updated": out.asnumpy()}
 
@@ -110,7 +110,9 @@ def early_exit(store, folder):
 
 
 def failing_exit(store, folder):
-    time.sleep(600) if store.rank else sys.exit(3)
+    if store.rank == 0:
+        sys.exit(3)
+    time.sleep(600)
 
 
 def stuck(store, folder):
