@@ -64,6 +64,7 @@ class Checkpoints:
                 f"The workers find different epochs under {self._prefix}: {sorted(map(int, found))}. "
                 "Keep checkpoints in a folder that they all can read."
             )
+        self._refuse_to_overwrite(epoch, num_epoch)
         if record:
             params, *states = self._files(epoch)
             try:
@@ -79,10 +80,21 @@ class Checkpoints:
             self._module.logger.info('Resuming after epoch %d, from "%s"', epoch, params)
         return epoch
 
+    def _epochs(self, extension: str, after: int, last: int) -> set[int]:
+        pattern = re.compile(rf"{re.escape(os.path.basename(self._prefix))}-([0-9]{{4,}})\.{extension}")
+        matches = filter(None, map(pattern.fullmatch, os.listdir(self._folder)))
+        return {epoch for match in matches if after < (epoch := int(match[1])) <= last}
+
+    def _refuse_to_overwrite(self, epoch: int, num_epoch: int) -> None:
+        """Protect checkpoints that another kind of run saved. Of our own, only the next can lack its `.resume`."""
+        if others := self._epochs("params", epoch + 1, num_epoch) - self._epochs("resume", epoch + 1, num_epoch):
+            raise MXNetError(
+                f"{checkpoint_path(self._prefix, max(others))} has no .resume file, so this run cannot go on from it "
+                "and would overwrite it. Use another prefix, or Module.load and fit(begin_epoch=) to train it further."
+            )
+
     def _find(self, begin_epoch: int, num_epoch: int) -> tuple[int, dict[str, Any]]:
-        pattern = re.compile(re.escape(os.path.basename(self._prefix)) + r"-([0-9]{4,})\.resume")
-        epochs = [int(match[1]) for match in map(pattern.fullmatch, os.listdir(self._folder)) if match]
-        for epoch in sorted((epoch for epoch in epochs if begin_epoch < epoch <= num_epoch), reverse=True):
+        for epoch in sorted(self._epochs("resume", begin_epoch, num_epoch), reverse=True):
             path = checkpoint_path(self._prefix, epoch, "resume")
             try:
                 with open_input(path) as stream:

@@ -1,4 +1,5 @@
 import gzip
+import os
 import re
 import struct
 
@@ -8,6 +9,7 @@ import pytest
 import mxlite as mx
 from mxlite.cli import main
 
+FASHION = "/usr/share/datasets/fashion-mnist"
 LABELS = np.arange(40) % 2
 PIXELS = (np.random.RandomState(0).randint(0, 60, (40, 4, 4)) + 190 * np.eye(4)[LABELS][:, None]).astype(np.uint8)
 
@@ -35,6 +37,11 @@ def train(capsys):
 
 def test_with_no_arguments_it_learns_the_digits(train):
     assert train() > 95
+
+
+@pytest.mark.skipif(not os.path.isdir(FASHION), reason="needs Debian's dataset-fashion-mnist")
+def test_it_learns_fashion_mnist_in_five_epochs(train):
+    assert train(f"--data {FASHION} --epochs 5") >= 85.5
 
 
 @pytest.mark.parametrize("options", ["", "--network lenet --epochs 3", "--optimizer sgd --lr 0.05"])

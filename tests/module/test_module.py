@@ -208,3 +208,26 @@ def test_the_group_reports_the_size_of_its_arrays():
 
 def test_a_batch_size_may_be_a_whole_float():
     assert bound(16 / 2).output_shapes == [("softmax_output", (8, 3))]
+
+
+@pytest.mark.parametrize("context", [[mx.cpu()], TWO_DEVICES])
+def test_a_programs_own_copy_of_module_trains_through_the_private_helpers(context):
+    names, params = list(START), start()
+    shapes = mx.mod.base_module._parse_data_desc(
+        ["data"], ["softmax_label"], [("data", (8, 4))], [("softmax_label", (8,))]
+    )
+    group = mx.mod.executor_group.DataParallelExecutorGroup(NET, context, None, *shapes, names, True, False)
+    group.set_params(params, {})
+    optimizer = mx.optimizer.SGD(learning_rate=1)
+    store, on_store = mx.model._create_kvstore("local", len(context), params)
+    group.forward(batch(), True)
+    group.backward()
+    if on_store:
+        mx.model._initialize_kvstore(store, group.param_arrays, params, names, on_store)
+        store.set_optimizer(optimizer)
+        mx.model._update_params_on_kvstore(group.param_arrays, group.grad_arrays, store, names)
+    else:
+        mx.model._update_params(group.param_arrays, group.grad_arrays, mx.optimizer.get_updater(optimizer), 1)
+    group.get_params(params, {})
+    assert on_store == (len(context) > 1)
+    assert_close(params, {name: value - by_hand()[1][name] for name, value in START.items()})

@@ -1,4 +1,6 @@
+import errno
 import inspect
+import os
 import random
 import shutil
 from pathlib import Path
@@ -128,6 +130,29 @@ def test_another_networks_checkpoint_is_refused_and_kept(tmp_path):
     with pytest.raises(mx.MXNetError, match="run-0001.params.*fc1_.*another prefix"):
         mx.mod.Module(other).fit(batches(), num_epoch=2, checkpoint=tmp_path / "run")
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == saved
+
+
+def test_ordinary_checkpoints_are_not_overwritten_but_can_be_trained_on(tmp_path):
+    fitted(num_epoch=2, epoch_end_callback=mx.callback.do_checkpoint(tmp_path / "run"))
+    saved = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(mx.MXNetError, match="run-0002.params.*overwrite"):
+        fitted(num_epoch=3, checkpoint=tmp_path / "run")
+    fitted(begin_epoch=2, num_epoch=3, checkpoint=tmp_path / "run")
+    assert {path: path.read_bytes() for path in saved} == saved and (tmp_path / "run-0003.resume").exists()
+
+
+@pytest.mark.parametrize("extension", ["params", "json", "states", "resume"])
+def test_a_full_disk_at_any_file_raises_and_costs_only_that_epoch(extension, tmp_path, monkeypatch):
+    def replace(source, target, original=os.replace):
+        if str(target).endswith(extension):
+            raise OSError(errno.ENOSPC, "No space left on device")
+        original(source, target)
+
+    run(1, checkpoint=tmp_path / "run")
+    with monkeypatch.context() as patch, pytest.raises(mx.MXNetError, match=f"{extension}: No space"):
+        patch.setattr(os, "replace", replace)
+        run(3, checkpoint=tmp_path / "run")
+    assert run(3, seed=2, checkpoint=tmp_path / "run") == (run(3)[0], [1, 2])
 
 
 def test_a_newer_format_is_refused(tmp_path, monkeypatch):
