@@ -1,0 +1,1 @@
+"""Compare mxlite's operators with MXNet's on randomly drawn cases. Run `python -m tools.compare_mxnet --help`."""
