@@ -25,7 +25,7 @@ class DataDesc(_NameAndShape):
     def __repr__(self) -> str:
         return f"DataDesc[{self.name},{self.shape},{self.dtype},{self.layout}]"
 
-    def _replace(self, **changes: Any) -> "DataDesc":  # type: ignore[misc]
+    def _replace(self, **changes: Any) -> "DataDesc":
         return DataDesc(**{**self._asdict(), **vars(self), **changes})
 
     @staticmethod

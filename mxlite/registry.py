@@ -32,7 +32,7 @@ class Registry(Generic[Item]):
         if self.classes.get(key, klass) is not klass:
             warnings.warn(f"{klass!r} replaces {self.classes[key]!r} as the {self.nickname} {key!r}.", stacklevel=2)
         self.classes[key] = klass
-        return klass
+        return klass  # type: ignore[return-value]
 
     def alias(self, *names: str) -> Callable[[Class], Class]:
         """Return a decorator that registers a class under each of `names`."""

@@ -35,7 +35,7 @@ class Finding(NamedTuple):
 
 def files_under(paths: Iterable[PathLike]) -> Iterator[str]:
     """Yield the files named, and the Python files, notebooks and symbol files in the folders named."""
-    for path in map(os.fspath, paths):
+    for path in map(os.fsdecode, paths):
         if not os.path.isdir(path):
             yield path
         for folder, folders, names in os.walk(path):

@@ -61,7 +61,7 @@ def _below_package(parts: list[str]) -> Meanings:
 def _meanings(node: ast.AST, names: ChainMap[str, Meanings]) -> Meanings:
     parts: Path = ()
     while isinstance(node, ast.Attribute):
-        node, parts = node.value, (node.attr, *parts)
+        parts, node = (node.attr, *parts), node.value
     return frozenset(root + parts for root in names.get(node.id, ())) if isinstance(node, ast.Name) else frozenset()
 
 

@@ -40,6 +40,7 @@ def to_jax(model: BaseModule | Block) -> tuple[Callable[..., Any], dict[str, jax
     `is_train` turns on dropout, which needs a `key`, and batch statistics. `with_aux` makes the result
     `(outputs, changed)`, where `changed` has the new moving averages. These are in `params`, and get no gradient.
     """
+    form_for: Callable[[Any, bool], _Form]
     if isinstance(model, Block):
         values = {name: param._reduce() for name, param in model.collect_params().items()}
         context = next((param.list_ctx()[0] for param in model.collect_params().values()), None)
@@ -154,7 +155,7 @@ def _block_form(block: Block, context: Any, inputs: Any, is_train: bool) -> _For
         if capture is None or traced.obstacle:
             raise MXNetError(f"{block.name} cannot become a JAX function, since its forward pass {traced.obstacle}.")
         constants = {name: held.array.asnumpy() for name, held in capture.others.items() if isinstance(held, Held)}
-        names = [variable.name for variable in capture.inputs]
+        names = [str(variable.name) for variable in capture.inputs]
         return _Form(capture.output.graph, names, constants, functools.partial(rebuild, capture.out_form))
 
     if not jax.tree.leaves(inputs):

@@ -44,7 +44,7 @@ class Accuracy(DeferredMetric):
 
     def _measure(self, label: np.ndarray, pred: np.ndarray) -> tuple[float, int]:
         hits = predicted_classes(label, pred, self.axis) == label.astype(np.int64).ravel()
-        return np.count_nonzero(hits), hits.size
+        return int(np.count_nonzero(hits)), hits.size
 
 
 @register
@@ -68,4 +68,4 @@ class TopKAccuracy(DeferredMetric):
     def _measure(self, label: np.ndarray, pred: np.ndarray) -> tuple[float, int]:
         count = min(self.top_k, pred.shape[1])
         best = np.argpartition(pred, -count, axis=1)[:, -count:]
-        return np.count_nonzero(best == label.astype(np.int64).reshape(-1, 1)), len(pred)
+        return int(np.count_nonzero(best == label.astype(np.int64).reshape(-1, 1))), len(pred)

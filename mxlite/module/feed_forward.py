@@ -39,7 +39,8 @@ class FeedForward:
         begin_epoch: int = 0,
         **kwargs: Any,
     ) -> None:
-        self.symbol, self.sym_gen = (symbol, None) if hasattr(symbol, "list_arguments") else (None, symbol)
+        self.symbol: Any = symbol if hasattr(symbol, "list_arguments") else None
+        self.sym_gen: Any = symbol if self.symbol is None else None
         self.ctx = [cpu()] if ctx is None else list(ctx) if isinstance(ctx, (list, tuple)) else [ctx]
         self.num_epoch, self.epoch_size, self.begin_epoch = num_epoch, epoch_size, begin_epoch
         self.optimizer, self.initializer, self.kwargs = optimizer, initializer, kwargs
@@ -97,8 +98,8 @@ class FeedForward:
         """Train on arrays `X` and `y`, or on an iterator. `eval_data` is an iterator or a pair of arrays."""
         data = self._iterator(X, y, training=True)
         if isinstance(eval_data, (tuple, list)) and len(eval_data) == 2:
-            arrays = [np.array(part) if isinstance(part, list) else part for part in eval_data]
-            eval_data = self._iterator(*arrays, training=False)
+            rows, labels = (np.array(part) if isinstance(part, list) else part for part in eval_data)
+            eval_data = self._iterator(rows, labels, training=False)
         loops.check_callbacks(batch_end_callback, "batch_end_callback", "param")
         module = self._module(data, self.ctx, logger=logger or logging, work_load_list=work_load_list)
 

@@ -73,7 +73,10 @@ class Module(BaseModule):
         self._aux_params: Any = None
         self._staleness = _Staleness()
         self._sync: Any = None
-        self._optimizer = self._updater = self._kvstore = self._update_on_kvstore = None
+        self._optimizer: Any = None
+        self._updater: Any = None
+        self._kvstore: Any = None
+        self._update_on_kvstore: bool | None = None
         self._preload_opt_states: PathLike | None = None
         self._found_losses: list[Loss] | None = None
         self._reset_bind()
@@ -186,7 +189,7 @@ class Module(BaseModule):
             self._param_names,
             for_training,
             inputs_need_grad,
-            shared_module and shared_module._exec_group,
+            None if shared_module is None else shared_module._exec_group,
             self.logger,
             self._fixed_param_names,
             grad_req,

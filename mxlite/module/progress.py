@@ -21,7 +21,7 @@ def count_batches(iterator: Any) -> int | None:
     """Return the length of an epoch, if the iterator shows it."""
     if hasattr(iterator, "__len__"):
         return len(iterator)
-    if hasattr(iterator, "num_data") and getattr(iterator, "batch_size", 0):
+    if hasattr(iterator, "num_data") and getattr(iterator, "batch_size", None):
         whole, rest = divmod(iterator.num_data, iterator.batch_size)
         return whole + bool(rest and getattr(iterator, "last_batch_handle", "pad") == "pad")
     return None

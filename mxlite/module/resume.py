@@ -51,8 +51,8 @@ class Checkpoints:
             save_checkpoint(self._prefix, epoch, self._module._checkpoint_symbol(), *self._module.get_params())
             for part, path in zip(self._parts, files[1:]):
                 part.save_optimizer_states(path)
-            record = {f"worker{rank}": np.frombuffer(state, np.uint8) for rank, state in enumerate(workers)}
-            record |= {"version": VERSION, "workers": len(workers), "sha256": list(map(_digest, files))}
+            record: dict[str, Any] = {"version": VERSION, "workers": len(workers), "sha256": list(map(_digest, files))}
+            record |= {f"worker{rank}": np.frombuffer(state, np.uint8) for rank, state in enumerate(workers)}
             with atomic_write(checkpoint_path(self._prefix, epoch, "resume")) as stream:
                 stream.write(_pack(record))
 
@@ -117,7 +117,7 @@ class Checkpoints:
 
 def _digest(path: str) -> str:
     with open_input(path) as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+        return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[call-overload]
 
 
 def _capture(iterator: Any) -> dict[str, Any]:

@@ -46,7 +46,7 @@ class GradArrays(list[Any]):
         """Return the arrays by name, for `mx.gradients`."""
         return {name: copies for name, copies in zip(self.names, self) if copies[0] is not None}
 
-    def __imul__(self, factor: Any) -> "GradArrays":
+    def __imul__(self, factor: Any) -> "GradArrays":  # type: ignore[misc]
         """Scale the gradients. On a plain list, `*= 0` would empty it and silently stop training."""
         for copies in self.named_gradients().values():
             for array in copies:
