@@ -127,7 +127,7 @@ def _first_data_line(lines: list[_Line]) -> int:
     for position, line in enumerate(lines):
         if line.is_text:
             start = position + 1
-        elif line.filled >= usual or line.numbers == line.filled:
+        elif any(line.cells) and (line.filled >= usual or line.numbers == line.filled):
             break
     return start
 

@@ -72,7 +72,8 @@ class Unread:
             self._image = open_image(encoded, channels, source)
             self.shape = self._image.height, self._image.width, channels
         else:
-            self._image, self.shape = None, (*struct.unpack_from(">HH", encoded, self._size_at), channels)
+            height, width = struct.unpack_from(">HH", encoded, self._size_at)
+            self._image, self.shape = None, (height, width, channels)
 
     def _down_to(self, bottom: int) -> Any:
         """Return a Pillow image whose first `bottom` rows are this one's."""

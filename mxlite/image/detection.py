@@ -62,10 +62,10 @@ class ImageDetIter(ImageIter):
         **kwargs: Any,
     ) -> None:
         sources = path_imgrec, path_imglist, path_root, path_imgidx
-        names = {"data_name": data_name, "label_name": label_name, "last_batch_handle": last_batch_handle}
+        kwargs.update(data_name=data_name, label_name=label_name, last_batch_handle=last_batch_handle)
         kwargs.pop("label_width", None)  # each label states its own widths
         super().__init__(
-            batch_size, data_shape, 1, *sources, shuffle, part_index, num_parts, aug_list, imglist, **names, **kwargs
+            batch_size, data_shape, 1, *sources, shuffle, part_index, num_parts, aug_list, imglist, **kwargs
         )
         self.label_shape = self._estimate_label_shape()
         self.reshape(label_shape=self.label_shape)

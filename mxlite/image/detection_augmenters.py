@@ -72,7 +72,8 @@ class DetHorizontalFlipAug(DetAugmenter):
 
 
 def _range(name: str, given: Any) -> tuple[float, float]:
-    low, high = (given, given) if isinstance(given, numeric_types) else given
+    pair: Any = (given, given) if isinstance(given, numeric_types) else given
+    low, high = pair
     if not 0 <= low <= high or not high or (name == "aspect_ratio_range" and not low):
         raise MXNetError(f"{name} must be a positive number or a rising pair of them, not {given!r}.")
     return low, high

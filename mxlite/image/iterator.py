@@ -30,6 +30,9 @@ class ImageIter(DataIter):
     replaces the labels. Without `aug_list`, other keywords go to `CreateAugmenter`.
     """
 
+    _carried: list[Any]
+    _leftover: list[Any]
+
     def __init__(
         self,
         batch_size: int,
@@ -98,8 +101,7 @@ class ImageIter(DataIter):
 
     def hard_reset(self) -> None:
         """Begin a new epoch, and forget the images that were to roll over."""
-        self._carried: list[Any] = []
-        self._leftover: list[Any] = []
+        self._carried, self._leftover = [], []
         self.reset()
 
     def get_state(self) -> State:

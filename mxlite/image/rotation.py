@@ -25,7 +25,7 @@ def imrotate(src: NDArray, rotation_degrees: Any, zoom_in: bool = False, zoom_ou
     angles = np.radians(host.values(rotation_degrees).astype(np.float64))
     if angles.ndim and angles.shape != batch.shape[:1]:
         raise ValueError(f"imrotate got angles of shape {angles.shape} for {batch.shape[0]} images.")
-    grid = _grid(np.broadcast_to(angles, batch.shape[:1]), *batch.shape[2:], zoom_in, zoom_out)
+    grid = _grid(np.broadcast_to(angles, batch.shape[:1]), batch.shape[2], batch.shape[3], zoom_in, zoom_out)
     return dispatch.invoke("BilinearSampler", [batch, host.like(src, grid)], {}).reshape(src.shape)
 
 

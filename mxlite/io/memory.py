@@ -42,12 +42,12 @@ class NDArrayIter(DataIter):
         self.reset()
 
     @property
-    def provide_data(self) -> list[DataDesc]:  # type: ignore[override]
+    def provide_data(self) -> list[DataDesc]:
         """The name, batch shape and dtype of each input."""
         return self._describe(self._data)
 
     @property
-    def provide_label(self) -> list[DataDesc]:  # type: ignore[override]
+    def provide_label(self) -> list[DataDesc]:
         """The name, batch shape and dtype of each label."""
         return self._describe(self._label)
 

@@ -82,12 +82,12 @@ class PrefetchingIter(WholeBatchIter):
             weakref.finalize(self, requests.put, None)
 
     @property
-    def provide_data(self) -> list[Any]:  # type: ignore[override]
+    def provide_data(self) -> list[Any]:
         """The inputs of all the iterators, renamed."""
         return _renamed([iterator.provide_data for iterator in self.iters], self.rename_data, "rename_data")
 
     @property
-    def provide_label(self) -> list[Any]:  # type: ignore[override]
+    def provide_label(self) -> list[Any]:
         """The labels of all the iterators, renamed."""
         return _renamed([iterator.provide_label for iterator in self.iters], self.rename_label, "rename_label")
 

@@ -28,7 +28,7 @@ class BaseSparseNDArray(NDArray):
     _parts: SparseRecord
 
     @property
-    def _value(self) -> Value:  # type: ignore[override]
+    def _value(self) -> Value:
         return self._dense or engine.from_host(storage.to_dense(self._parts))
 
     @_value.setter

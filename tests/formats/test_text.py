@@ -85,6 +85,10 @@ def test_options_settle_what_the_file_cannot(content, options, rows, saved):
     assert table.read(saved(content), **options)[0].tolist() == rows
 
 
+def test_empty_cell_between_a_title_and_the_header_is_no_row(saved):
+    assert table.read(saved('Report\n""\nlabel\n1\n2\n'))[0].tolist() == [[1], [2]]
+
+
 def test_line_numbers_run_on_across_blocks(saved, monkeypatch):
     monkeypatch.setattr(table, "_BLOCK_CHARACTERS", 64)
     with pytest.raises(MXNetError, match="line 402, column 2"):

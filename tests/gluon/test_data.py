@@ -137,6 +137,10 @@ def test_random_transform_varies_and_follows_the_seed(name, arguments):
     assert runs[0] == runs[1] and len(set(runs[0])) > 1 and len(runs[0][0]) == PICTURE.size
 
 
+def test_resize_keeps_the_proportions_if_asked():
+    assert transforms.Resize(3, keep_ratio=True)(mx.nd.array(PICTURE)).shape == (3, 4, 3)
+
+
 def test_normalize_before_to_tensor_is_explained():
     with pytest.raises(mx.MXNetError, match="ToTensor"):
         transforms.Normalize((0, 0, 0), 1)(mx.nd.array(PICTURE))

@@ -18,7 +18,8 @@ from ...nn import Sequential
 
 
 def _pair(size: Any) -> tuple[int, int]:
-    width, height = (size, size) if isinstance(size, numeric_types) else size
+    pair: Any = (size, size) if isinstance(size, numeric_types) else size
+    width, height = pair
     return width, height
 
 
@@ -117,11 +118,11 @@ class Resize(_Transform):
 
     def __init__(self, size: Any, keep_ratio: bool = False, interpolation: int = 1) -> None:
         super().__init__("resize", size=size, keep_ratio=keep_ratio, interp=interpolation)
-        self._size, self._keep, self._interpolation = size, keep_ratio, interpolation
+        self._size, self._keep_ratio, self._interpolation = size, keep_ratio, interpolation
 
     def _change(self, picture: np.ndarray) -> np.ndarray:
         size = _pair(self._size)
-        if self._keep and isinstance(self._size, numeric_types):
+        if self._keep_ratio and isinstance(self._size, numeric_types):
             size = pixels.shorter_side_to(size[0], picture.shape[-2], picture.shape[-3])
         return resized(picture, *size, self._interpolation)
 
