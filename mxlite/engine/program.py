@@ -1,6 +1,7 @@
 """Programs: lists of steps compiled as one XLA executable, and cached by their structure."""
 
 import functools
+import itertools
 import time
 from collections.abc import Callable
 from typing import Any
@@ -11,9 +12,13 @@ from .compile_log import Compile, compiles
 from .compiler import compile_for
 from .devices import Device, tracing
 from .kernel import Step, numbers_struct
+from .moves import in_numpy
 
 # A step and the registers of its inputs. The program's inputs come first; each step's outputs take the next ones.
 Instruction = tuple[Step, tuple[int, ...]]
+
+# The last of these runs compiles it, which is when a repeated list of light calls is fused.
+RUNS_IN_NUMPY = 4
 
 
 class Program:
@@ -33,6 +38,22 @@ class Program:
 
     def compile(self) -> None:
         """Set `executable`, a function of the inputs followed by the numbers, if there are any."""
+        (step, sources), *others = self.instructions
+        move = None if others else in_numpy(step)
+        if move is None:
+            self._compile_with_xla()
+            return
+        runs = itertools.count(1)
+
+        def unfamiliar(*inputs: Any) -> list[Any]:
+            if next(runs) == RUNS_IN_NUMPY:
+                self._compile_with_xla()
+            results = move([inputs[at] for at in sources])
+            return [self.device.put(results[at - self.arity]) for at in self.outputs]
+
+        self.executable = unfamiliar
+
+    def _compile_with_xla(self) -> None:
         start = time.perf_counter()
         steps = [step for step, _ in self.instructions]
         structs = {at: item.struct for step, sources in self.instructions for at, item in zip(sources, step.inputs)}
