@@ -120,7 +120,7 @@ def join() -> bool:
             return False
         _connect(given, "deactivate" if given else detector)
         os.environ[_TAKEN] = _identity()
-        sys.exit = _noting_exit  # type: ignore[assignment]
+        sys.exit = _noting_exit
         return True
 
 
@@ -133,7 +133,9 @@ def _connect(given: Place | None, detector: str | None) -> None:
     try:
         with deadline("for all workers to start"):
             jax.distributed.initialize(
-                *((given.address, given.size, given.rank) if given else ()),
+                coordinator_address=given.address if given else None,
+                num_processes=given.size if given else None,
+                process_id=given.rank if given else None,
                 cluster_detection_method=detector,
                 coordinator_bind_address=given.address if given and given.is_loopback else None,
                 initialization_timeout=math.ceil(seconds) + 10,

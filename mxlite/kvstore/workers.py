@@ -32,7 +32,7 @@ class Purpose(enum.IntEnum):
     EXIT = 6
 
 
-_DOING = {
+_DOING: dict[int, str] = {
     Purpose.SUM: "is summing gradients",
     Purpose.BROADCAST: "is sharing initial values",
     Purpose.GATHER: "is sharing its progress, as at the end of an epoch",

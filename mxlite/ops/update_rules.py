@@ -143,7 +143,8 @@ def lbsgd(h: Hyper, weight: Array, grad: Array, *states: Array) -> Arrays:
     results = sgd(h, weight, grad, states[0] if states else None, scale)
     if h.batches is None:
         return results
-    return tuple(jnp.where(h.due, new, old) for new, old in zip((*results, 0), (weight, *states, total)))
+    results = (*results, jnp.zeros_like(total))
+    return tuple(jnp.where(h.due, new, old) for new, old in zip(results, (weight, *states, total)))
 
 
 def adagrad(h: Hyper, weight: Array, grad: Array, history: Array) -> Arrays:

@@ -47,7 +47,7 @@ def _register(
 
 def _hyper(given: Mapping[str, Any]) -> dict[str, Any]:
     """Turn attributes into what the rules read."""
-    hyper = {name: None if name in _BOUNDS and value < 0 else value for name, value in given.items()}
+    hyper: dict[str, Any] = {name: None if name in _BOUNDS and value < 0 else value for name, value in given.items()}
     hyper.setdefault("clip_gradient", hyper.get("clip_grad"))
     if "t" in hyper:
         corrected = hyper.get("bias_correction", True)

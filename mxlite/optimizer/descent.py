@@ -25,7 +25,7 @@ class _WithMomentum(RuleOptimizer):
     def _hyper(self, indices: Sequence[Index], lrs: list[float]) -> Hypers:
         return {"momentum": float(self.momentum)}
 
-    def _arrays(self, *arguments: Any) -> Any:  # type: ignore[override]
+    def _arrays(self, *arguments: Any) -> Any:
         targets, layouts = super()._arrays(*arguments)
         if self.momentum and not all(layout[1] for layout in layouts):
             raise MXNetError(

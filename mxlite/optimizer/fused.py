@@ -4,7 +4,7 @@ import functools
 import warnings
 from collections.abc import Sequence
 from numbers import Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from .. import ndarray as nd
 from ..base import MXNetError, as_list
@@ -70,11 +70,11 @@ class RuleOptimizer(Optimizer):
             self._apply([indices], [weights], [grads], [states], multi_precision)
 
     def _replaces(self, method: str) -> bool:
-        return method in self.__dict__ or _replaced(type(self), method)
+        return method in self.__dict__ or _replaced(cast(type, type(self)), method)
 
     def _is_pure(self) -> bool:
         """Whether an update involves none of the user's Python, so that one kernel can serve all parameters."""
-        return _is_pure(type(self)) and self.__dict__.keys().isdisjoint(("update", *_HOOKS))
+        return _is_pure(cast(type, type(self))) and self.__dict__.keys().isdisjoint(("update", *_HOOKS))
 
     def _fingerprint(self) -> str | None:
         if not self._is_pure():
@@ -171,7 +171,7 @@ def _replaced(klass: type, method: str) -> bool:
 
 
 @functools.lru_cache(maxsize=256)
-def _is_pure(klass: type[RuleOptimizer]) -> bool:
+def _is_pure(klass: Any) -> bool:
     if any(_replaced(klass, method) for method in (*_HOOKS, "_update_impl")):
         return False
     if _replaced(klass, "update") and klass._skips_update:

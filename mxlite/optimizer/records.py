@@ -57,7 +57,8 @@ def describe(item: Any, with_arrays: bool = True, depth: int = 0) -> Any:
 
 def _family(base: type) -> Iterator[type]:
     yield base
-    for klass in base.__subclasses__():
+    subclasses: list[type] = base.__subclasses__()
+    for klass in subclasses:
         yield from _family(klass)
 
 
@@ -82,8 +83,8 @@ class Rebuilding:
                 olds = existing if isinstance(existing, (list, tuple)) and len(existing) == len(tree) else ()
                 return type(tree)(map(self.value, tree, olds or [None] * len(tree)))
             case dict():
-                olds = existing if isinstance(existing, dict) else {}
-                return {key: self.value(part, olds.get(key)) for key, part in tree.items()}
+                entries = existing if isinstance(existing, dict) else {}
+                return {key: self.value(part, entries.get(key)) for key, part in tree.items()}
             case Record(name, {"values": values, "dtype": dtype}) if name == _NUMPY:
                 return np.array(values, as_dtype(dtype))
             case Record(name):

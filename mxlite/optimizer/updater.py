@@ -21,7 +21,7 @@ class WholeStep(Uninterrupted):
 
     def _receive(self, *details: Any) -> None:
         pressed_before, self.received = self.received, None if self.received else details
-        if pressed_before:
+        if pressed_before and self.handler:
             self.handler(*details)
 
 
