@@ -137,7 +137,7 @@ class BaseModule:
         )
         self.init_optimizer(kvstore=kvstore, optimizer=optimizer, optimizer_params=optimizer_params)
         if progress is None:
-            progress = is_interactive() and not any(part._sync.rank for part in self._parts())
+            progress = is_interactive() and not any(part._sync and part._sync.rank for part in self._parts())
         accumulator = Accumulator(self, accumulate) if accumulate > 1 else None
         checkpoints = None if checkpoint is None else Checkpoints(checkpoint, self, train_data)
         loops.Training(self, scope, accumulator, checkpoints, progress).run()

@@ -18,7 +18,7 @@ from ..symbol import Symbol
 from .binding import DeviceArrays, resolve_grad_req
 from .inputs import as_descs
 from .parameters import as_params, check_params
-from .slicing import GradArrays, _merge_multi_context, as_array, part
+from .slicing import GradArrays, _merge_multi_context, as_array, by_name, part
 
 SHAPES_KEPT = 32
 """How many batch shapes keep their executors, so that going back to one costs nothing."""
@@ -262,10 +262,14 @@ class DataParallelExecutorGroup:
         for binding in self._bindings.values():
             for exe in binding.execs:
                 exe.zero_grad()
+        for name, copies in self.named_gradients().items():
+            for array, device in zip(copies, self._devices):
+                if array is not device.grads.get(name):  # the program has put an array of its own in the list
+                    array[:] = 0
 
     def named_gradients(self) -> Gradients:
         """Return each parameter's gradient arrays, for `mx.gradients`."""
-        return self.grad_arrays.named_gradients() if self.for_training else {}
+        return by_name(self.param_names, self.grad_arrays) if self.for_training else {}
 
     @property
     def _total_exec_bytes(self) -> int:

@@ -9,7 +9,10 @@ from .. import initializer as initializers
 from ..base import MXNetError, PathLike, as_dtype, as_list, suggest
 from ..context import as_context, cpu
 from ..datadesc import DataDesc
+from ..formats.atomic import atomic_write
+from ..formats.files import open_input
 from ..gradients.sources import Gradients
+from ..kvstore.steps import _update_params, _update_params_on_kvstore
 from ..kvstore.sync import Synchronizer
 from ..model import Params, checkpoint_path, load_checkpoint, save_checkpoint
 from ..symbol import Symbol
@@ -212,7 +215,6 @@ class Module(BaseModule):
         self._exec_group, self._data_shapes, self._label_shapes, self._grad_req = group, data, labels, grad_req
         self.for_training, self.inputs_need_grad, self.binded = for_training, inputs_need_grad, True
         self._watch = Watch(group, self._losses, self._once) if for_training else None
-        self._step: tuple[list[int], list[Any], list[Any]] | None = None
         if not self.params_initialized:
             self._sync_params_from_devices()
         if shared_module is not None and shared_module.optimizer_initialized:
@@ -347,19 +349,31 @@ class Module(BaseModule):
     def _adopt(self, sync: Synchronizer, indices: dict[str, int] | None, divides: bool) -> None:
         self._sync, self._optimizer, self._updater, self._kvstore = sync, sync.optimizer, sync.updater, sync.kvstore
         self._indices = indices or {name: index for index, name in enumerate(self._param_names)}
-        self._divides_by_batch, self._step = divides, None
+        self._divides_by_batch, self._own_updater = divides, sync.updater
         self._update_on_kvstore, self.optimizer_initialized = False, True
 
     def save_optimizer_states(self, fname: PathLike) -> None:
         """Write the optimizer's moments, its counts of updates and its place in the schedule."""
         self._require("save_optimizer_states", optimizer=True)
-        self._sync.save_states(fname)
+        if self._has_own_updater():
+            self._sync.save_states(fname)
+        elif self._update_on_kvstore:
+            self._kvstore.save_optimizer_states(fname)
+        else:
+            with atomic_write(fname) as stream:
+                stream.write(self._updater.get_states())
 
     def load_optimizer_states(self, fname: PathLike) -> None:
         """Read what `save_optimizer_states`, or MXNet's, wrote."""
         self._require("load_optimizer_states", optimizer=True)
-        self._sync.load_states(fname)
-        self._optimizer = self._sync.optimizer
+        if self._has_own_updater():
+            self._sync.load_states(fname)
+            self._optimizer = self._sync.optimizer
+        elif self._update_on_kvstore:
+            self._kvstore.load_optimizer_states(fname)
+        else:
+            with open_input(fname) as stream:
+                self._updater.set_states(stream.read())
 
     def forward(self, data_batch: Any, is_train: bool | None = None) -> None:
         """Compute the outputs for a batch of any size. `is_train` defaults to the `for_training` of `bind`."""
@@ -378,12 +392,21 @@ class Module(BaseModule):
     def update(self) -> None:
         """Apply the gradients to the parameters. It leaves the gradients as they are: see `zero_grad`."""
         self._require("update", optimizer=True)
-        if self._step is None:
-            gradients, group = self.named_gradients(), self._exec_group
-            weights = [copies for name, copies in zip(group.param_names, group.param_arrays) if name in gradients]
-            self._step = [self._indices[name] for name in gradients], list(gradients.values()), weights
+        gradients, group = self.named_gradients(), self._exec_group
+        weights, names = group.param_arrays, group.param_names
         self._staleness.dirty = True
-        self._sync.step(*self._step)
+        if self._has_own_updater():
+            if len(gradients) < len(names):
+                weights = [copies for name, copies in zip(names, weights) if name in gradients]
+            self._sync.step([self._indices[name] for name in gradients], list(gradients.values()), weights)
+        elif self._update_on_kvstore:
+            _update_params_on_kvstore(weights, group.grad_arrays, self._kvstore, names)
+        else:
+            _update_params(weights, group.grad_arrays, self._updater, len(self._context), self._kvstore, names)
+
+    def _has_own_updater(self) -> bool:
+        """False once a program, or a subclass's `init_optimizer`, has set `_updater` or `_kvstore` up by itself."""
+        return self._sync is not None and self._updater is self._own_updater
 
     def update_metric(self, eval_metric: Any, labels: Any, pre_sliced: bool = False) -> None:
         """Update a metric with the latest outputs. With `pre_sliced`, `labels` has a list for each device."""

@@ -231,3 +231,46 @@ def test_a_programs_own_copy_of_module_trains_through_the_private_helpers(contex
     group.get_params(params, {})
     assert on_store == (len(context) > 1)
     assert_close(params, {name: value - by_hand()[1][name] for name, value in START.items()})
+
+
+def stepped(rate):
+    return {name: value - rate * by_hand()[1][name] for name, value in START.items()}
+
+
+def after_backward():
+    module = bound()
+    module.init_optimizer(optimizer_params={"learning_rate": 1, "rescale_grad": 1})
+    module.forward_backward(batch())
+    return module, module._exec_group
+
+
+def test_update_and_reset_use_the_arrays_that_a_program_puts_in_grad_arrays():
+    module, group = after_backward()
+    module.update()
+    group.grad_arrays = [[3 * array for array in copies] for copies in group.grad_arrays]
+    module.update()
+    module.zero_grad()
+    module.update()
+    assert_close(weights(module), stepped(4))
+
+
+def test_multiplying_the_lists_never_stops_training_in_silence():
+    module, group = after_backward()
+    for copies in group.grad_arrays:
+        copies *= 2
+    module.update()
+    assert_close(weights(module), stepped(2))
+    group.grad_arrays = group.grad_arrays * 0
+    with pytest.raises(mx.MXNetError, match="zero_grad"):
+        module.update()
+
+
+def test_an_updater_that_a_program_sets_is_used_and_saved(tmp_path):
+    module, _ = after_backward()
+    module._updater = mx.optimizer.get_updater(mx.optimizer.SGD(learning_rate=0.5, momentum=0.5))
+    module.update()
+    module.save_optimizer_states(tmp_path / "own.states")
+    module._updater = mx.optimizer.get_updater(mx.optimizer.SGD(learning_rate=0.5, momentum=0.5))
+    module.load_optimizer_states(tmp_path / "own.states")
+    module.update()
+    assert_close(weights(module), stepped(0.5 + 0.75))
