@@ -192,7 +192,8 @@ def _is_numbering(numbers: dict[Any, Any], count: int) -> bool:
 def _orders(params: Any) -> tuple[list[Parameter], list[Parameter]]:
     """Return the distinct parameters as they were given, and as MXNet numbers them: a dictionary's by key."""
     is_dict = isinstance(params, (ParameterDict, Mapping))
-    given = list(params.values() if is_dict else params) if isinstance(params, Iterable) else [params]
+    items = params.values() if is_dict else params
+    given = list(items) if isinstance(items, Iterable) else [items]
     for param in given:
         if not isinstance(param, Parameter):
             raise ValueError(

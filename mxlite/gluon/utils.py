@@ -53,7 +53,7 @@ def clip_global_norm(arrays: Sequence[NDArray], max_norm: float, check_isfinite:
 def check_sha1(filename: PathLike, sha1_hash: str) -> bool:
     """Whether a file's SHA-1 digest, in hexadecimal, is `sha1_hash`."""
     with open_input(filename) as stream:
-        return hashlib.file_digest(stream, "sha1").hexdigest() == sha1_hash  # type: ignore[arg-type]
+        return hashlib.file_digest(stream, "sha1").hexdigest() == sha1_hash  # type: ignore[call-overload]
 
 
 def download(

@@ -29,12 +29,12 @@ class Held(NamedTuple):
 
 
 class Mark(NamedTuple):
-    """A marked intermediate within a graph."""
+    """A marked intermediate within a graph. While a pass is traced, `symbol` is still the array."""
 
     block: Any
     key: str | int
     grad_req: str
-    symbol: Symbol
+    symbol: Any
 
 
 def input_variables(count: int) -> list[Symbol]:
@@ -79,7 +79,7 @@ class Capture:
                 "Make every layer an attribute of the block, and give every operator its weights."
             )
         # For each of the graph's variables, the position of an input or the holder of an array.
-        self.sources = [positions.get(name, others.get(name)) for name in self.whole.list_inputs()]
+        self.sources: list[Any] = [positions.get(name, others.get(name)) for name in self.whole.list_inputs()]
         self.deferred = [source for source in self.sources if isinstance(source, Parameter) and source._data is None]
 
     @classmethod
@@ -102,7 +102,7 @@ class Capture:
         """Complete the shapes of the parameters, as far as those of the inputs decide them."""
         used = set(self.whole.list_inputs())
         known = {name: holder._shape for name, holder in self.others.items() if getattr(holder, "_shape", None)}
-        known |= {variable.name: shape for variable, shape in zip(self.inputs, shapes)}
+        known |= {str(variable.name): shape for variable, shape in zip(self.inputs, shapes)}
         arguments, _, states = self.whole.infer_shape_partial(**{name: known[name] for name in known.keys() & used})
         names = self.whole.list_arguments() + self.whole.list_auxiliary_states()
         for name, shape in zip(names, arguments + states):

@@ -32,7 +32,7 @@ class SymbolBlock(HybridBlock):
         single = isinstance(outputs, (list, tuple)) and len(outputs) == 1
         self._out_format = flatten(outputs[0] if single else outputs, self._outputs, "outputs")
         graph = symbol.Group(self._outputs)
-        names = [variable.name for variable in self._inputs]
+        names = [str(variable.name) for variable in self._inputs]
         for variable in self._inputs:
             if variable.get_children() is not None:
                 raise MXNetError(f"The inputs of a SymbolBlock must be variables, but {variable.name!r} is a result.")
@@ -71,7 +71,7 @@ class SymbolBlock(HybridBlock):
         return block
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({', '.join(variable.name for variable in self._inputs)} -> {self._outputs})"
+        return f"{type(self).__name__}({', '.join(str(variable.name) for variable in self._inputs)} -> {self._outputs})"
 
     def _capture(self) -> Capture:
         if self._latest is None:

@@ -67,7 +67,7 @@ class Tracer:
             if owner is None:
                 variable = symbol.var(f"{self.block.prefix}constant{len(self.constants)}", shape=array.shape or None)
                 literal = array._holding(array.value, array.context) if array.value.device is None else None
-                self.constants[variable.name] = weakref.ref(array), literal
+                self.constants[str(variable.name)] = weakref.ref(array), literal
             seen = _Seen(weakref.ref(array), variable if owner is None else owner.var(), False)
             self.seen[id(array)] = seen
         if seen.symbol is None:

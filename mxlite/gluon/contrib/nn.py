@@ -49,7 +49,8 @@ class SyncBatchNorm(BatchNorm):
     _operator = "SyncBatchNorm"
 
     def __init__(self, in_channels: int = 0, num_devices: int | None = None, *args: Any, **kwargs: Any) -> None:
-        super().__init__(1, *args, in_channels=in_channels, **kwargs)
+        kwargs["in_channels"] = in_channels
+        super().__init__(1, *args, **kwargs)
         del self._kwargs["axis"]
         self._kwargs |= {"ndev": num_devices or max(num_gpus(), 1), "key": self.prefix}
 
