@@ -7,7 +7,6 @@ import contextlib
 import functools
 import hashlib
 import os
-import pickle
 import platform
 import sys
 import tempfile
@@ -86,7 +85,8 @@ def store(entry: Path, executable: Any) -> None:
     from jax.experimental.serialize_executable import serialize
 
     global _allowance
-    with contextlib.suppress(OSError, ValueError, NotImplementedError, pickle.PickleError, jax.errors.JaxRuntimeError):
+    # A program that calls back into Python cannot be pickled, and the type of that error varies.
+    with contextlib.suppress(Exception):
         payload = serialize(executable)[0]
         # What a kill leaves behind has the suffix too, so it is evicted like any other entry.
         descriptor, temporary = tempfile.mkstemp(_SUFFIX, dir=entry.parent)
