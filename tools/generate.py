@@ -25,7 +25,7 @@ NOTICE = "Generated from the operator registry by `python tools/generate.py`. Do
 
 # An absent name goes under the first heading whose pattern matches.
 ABSENT = {
-    "Sparse storage and graph sampling": r"_sparse_retain|_contrib_(dgl_|edge_id|getnnz|Sparse)",
+    "Graph sampling": r"_contrib_(dgl_|edge_id)",
     "Quantization and oneDNN subgraphs": r".*quantiz|_sg_|_contrib_calibrate",
     "Image decoding as operators (see `mx.image`)": r"_(npi_)?cv|_imdecode",
     "Parts of MXNet's own engine": r"_(Cached|CustomFunction|NDArray|Native|NoGradient|set_value)",

@@ -38,6 +38,12 @@ def allclose(a: Array, b: Array, *, rtol: float = 1e-5, atol: float = 1e-8, equa
     return jnp.allclose(a, b, rtol, atol, equal_nan).astype("uint8")
 
 
+@operator("_contrib_getnnz", dtypes=gives("int64"), differentiable=False)
+def count_nonzero(data: Array, *, axis: int | None = None) -> Array:
+    """Count the elements that are not zero, along `axis` or in the whole array."""
+    return jnp.count_nonzero(data, axis if axis is None else normalize_axis(axis, data.ndim)).astype("int64")
+
+
 @operator("_contrib_quadratic", shapes=same_shape)
 def quadratic(data: Array, *, a: float = 0.0, b: float = 0.0, c: float = 0.0) -> Array:
     """Compute `a * data**2 + b * data + c`."""

@@ -52,13 +52,16 @@ def _table_dtype(attrs: Attrs, inputs: DTypes, outputs: DTypes) -> tuple[DTypes,
     return [inputs[0], dtype], [dtype]
 
 
-@operator(
-    "Embedding",
-    loose=("data",),
-    weights=lambda attrs, shape: {"weight": (attrs.input_dim, attrs.output_dim)},
-    shapes=_table_shape,
-    dtypes=_table_dtype,
-)
+_LOOKUP = {
+    "loose": ("data",),
+    "weights": lambda attrs, shape: {"weight": (attrs.input_dim, attrs.output_dim)},
+    "shapes": _table_shape,
+    "dtypes": _table_dtype,
+}
+
+
+@operator("Embedding", **_LOOKUP)
+@operator("_contrib_SparseEmbedding", hints=("deterministic",), **_LOOKUP)
 def embedding(
     data: Array, weight: Array, *, input_dim: int, output_dim: int, dtype: DType = "float32", sparse_grad: bool = False
 ) -> Array:

@@ -158,6 +158,33 @@ def roi_align(
     return _in_batch(jnp.where(inside[..., None], samples, 0).mean((0, 1)).transpose(0, 3, 1, 2), which, data)
 
 
+@operator("_contrib_RROIAlign", heavy=True)
+def rotated_roi_align(
+    data: Array, rois: Array, *, pooled_size: Shape, spatial_scale: float, sampling_ratio: int = -1
+) -> Array:
+    """Apply ROIAlign to turned regions, whose rows are (index in the batch, x, y, width, height, degrees).
+
+    (x, y) is the centre. Each bin has `sampling_ratio` samples along a side, which must be given.
+    """
+    _, _, height, width = check_maps(data.shape)
+    check_shape("rois", rois, (len(rois), 6), "regions, the image's index, x, y, width, height and angle")
+    if sampling_ratio < 1:
+        raise ValueError(f"sampling_ratio must be at least 1, not {sampling_ratio}: it cannot adapt to each region")
+    rows, columns = pair("pooled_size", pooled_size)
+    index, *box, degrees = lax.stop_gradient(widened(rois)).T[..., None, None]
+    centre_x, centre_y, across, down = (part * spatial_scale for part in box)
+    down, across = (
+        jnp.maximum(side, 1) * ((jnp.arange(count, dtype=side.dtype) + 0.5) / count - 0.5)
+        for side, count in ((down, rows * sampling_ratio), (across, columns * sampling_ratio))
+    )
+    cos, sin, which = jnp.cos(jnp.radians(degrees)), jnp.sin(jnp.radians(degrees)), index.astype("int32")
+    y, x = centre_y + down.mT * cos - across * sin, centre_x + across * cos + down.mT * sin
+    samples = interpolate(widened(data).transpose(0, 2, 3, 1), which, clamped(y, height), clamped(x, width))
+    samples = jnp.where(((y >= -1) & (y <= height) & (x >= -1) & (x <= width))[..., None], samples, 0)
+    pooled = samples.reshape(len(rois), rows, sampling_ratio, columns, sampling_ratio, -1).mean((2, 4))
+    return _in_batch(pooled.transpose(0, 3, 1, 2), which.ravel(), data)
+
+
 def _rounded_regions(data: Array, rois: Array, scale: float, shift: float) -> tuple[Array, Array, Array]:
     """Like `_regions`, with the extent for the last corner, where the corners are whole pixels before scaling."""
     which, first, last = _regions(data, rois)

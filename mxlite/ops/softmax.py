@@ -107,7 +107,7 @@ def _class_labels(attrs: Attrs, data: Shape) -> dict[str, Shape]:
 
 @operator("softmax_cross_entropy", weights=_class_labels, loose=("label",), dtypes=follows_data)
 def softmax_cross_entropy(data: Array, label: Array) -> Array:
-    """Sum `-log(softmax(data)[label])` over the batch. A probability counts as at least 1e-8, but not in the gradient."""
+    """Sum `-log(softmax(data)[label])` over the batch. A probability counts as at least 1e-8, except in backward."""
     chosen = label.astype("int32")[:, None] == jnp.arange(data.shape[1])
     losses = -jnp.where(chosen, jax.nn.log_softmax(widened(data)), 0).sum(1)
     capped = lax.stop_gradient(jnp.minimum(losses, -float(np.log(1e-8))))

@@ -221,6 +221,10 @@ class Symbol(Bindable, Arithmetic, OperatorMethods):
         """Return the outputs as a symbol that follows `mx.np`."""
         return importlib.import_module("mxlite.symbol.numpy")._Symbol(self.heads)
 
+    def get_backend_symbol(self, backend: str) -> "Symbol":
+        """Return a copy. `backend` is a tuning hint: XLA fuses every graph when it is bound."""
+        return self.__copy__()
+
     __bool__ = _needs_values("A truth value")
     asnumpy, asscalar, wait_to_read = map(_needs_values, ("asnumpy()", "asscalar()", "wait_to_read()"))
     copy, as_in_context = map(_needs_values, ("copy()", "as_in_context()"))

@@ -33,6 +33,18 @@ def test_early_multipliers_move_to_their_variables():
     assert mx.sym.load_json(net.tojson()).attr_dict() == net.attr_dict()
 
 
+def test_states_that_an_early_graph_leaves_out_take_their_layers_notes():
+    layer = node("BatchNorm", "bn", 0, 1, 2, param={}, attr={"ctx_group": "a"})
+    net = mx.sym.load_json(text(DATA, node("null", "gamma"), node("null", "beta"), layer))
+    assert [net.attr_dict()[name]["__ctx_group__"] for name in net.list_auxiliary_states()] == ["a", "a"]
+
+
+def test_a_graph_for_a_backend_is_a_copy():
+    net = mx.sym.relu(mx.sym.var("x"))
+    tuned = net.get_backend_symbol("MKLDNN")
+    assert tuned is not net and tuned.tojson() == net.tojson()
+
+
 def test_all_missing_operators_are_listed_at_once():
     with pytest.raises(mx.MXNetError, match="lacks: Alpha, Beta"):
         mx.sym.load_json(text(DATA, node("Beta", "b", 0), node("Alpha", "a", 1)))

@@ -114,6 +114,17 @@ VALUES = [
         **ONE_TO_ONE,
         gives=[[[[6, 108], [216, 318]]]],
     ),
+    case(
+        "RROIAlign",
+        RAMP,
+        [[0, 2, 1.5, 2, 1, 0], [0, 2, 1.5, 2, 1, 90]],
+        pooled_size=(1, 2),
+        sampling_ratio=2,
+        **ONE_TO_ONE,
+        gives=[[[[16.5, 17.5]]], [[[22, 12]]]],
+    ),
+    case("SparseEmbedding", [1, 0], SQUARE[0][0], input_dim=2, output_dim=2, gives=[[3, 4], [1, 2]]),
+    case("getnnz", [[0, 2, 3], [0, 0, -1]], axis=1, gives=[2, 1]),
     case("PSROIPooling", FOUR_RAMPS, [[0, 0, 0, 5, 3]], **BY_POSITION, gives=[[[[6, 109], [226, 329]]]]),
     case(
         "DeformablePSROIPooling",
@@ -206,7 +217,7 @@ def test_operator_gives_the_worked_result(name, inputs, attributes, expected):
     expected = expected if isinstance(expected, tuple) else (expected,)
     for result, wanted in zip(run(name, inputs, attributes), expected, strict=True):
         assert result.shape == np.shape(wanted)
-        assert result.dtype == {"index_array": "int64", "allclose": "uint8"}.get(name, "float32")
+        assert result.dtype == {"index_array": "int64", "allclose": "uint8", "getnnz": "int64"}.get(name, "float32")
         np.testing.assert_allclose(result, wanted, rtol=1e-5, atol=1e-4)
 
 
