@@ -16,7 +16,7 @@ class Front:
     """The way to apply operators to one kind of operand, and the functions bound to it.
 
     Attributes:
-        kind: The class of the operands: `mx.np.ndarray`, or its counterpart among symbols.
+        kind: The class of the operands: `mx.np.ndarray` or `Symbol`.
         classic: Makes the function of a classic operator, given the operator and a name for it.
     """
 

@@ -48,7 +48,7 @@ def _in_pattern(item: Any) -> Any:
 
 
 class _SymbolFront(Front):
-    kind = _Symbol
+    kind = Symbol
     classic = staticmethod(function_for)
 
     def call(self, op: str, /, *inputs: Any, out: Any = None, ctx: Any = None, **attrs: Any) -> Any:
