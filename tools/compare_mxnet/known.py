@@ -10,7 +10,7 @@ KNOWN = {
         "MXNet misplaces None beside a list of indices; mxlite follows NumPy"
     ),
     r" x\[0\]\[(?=.*-\d)(?=.*\[\d, \d\]).*gradients": "MXNet loses the gradient of a negative index beside a list",
-    r"unravel_index.* on \w+\[\d, \d\] as a graph": "MXNet's graph drops the last axis of the indices",
+    r"unravel_index.* on \w+\[\d, \d\]": "MXNet drops the last axis of the indices",
     r"softm(ax|in)\(.*dtype=None.*not float64": "MXNet reads an explicit dtype=None as float64",
     r"'rrelu'.*1 outputs, not 2": "MXNet also shows its mask, which is uninitialized outside training",
     r"Pooling.*'max'.*'full'.*are \[-inf": "a window past the data gives MXNet's lowest finite number",
