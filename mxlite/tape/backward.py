@@ -11,6 +11,9 @@ from .segment import Pending, Segment, Target
 Heads = Sequence[tuple[Node, Traced | None]]
 SinksOf = Callable[[Entry], Mapping[int, Sink] | None]
 
+# A shorter tape is one kernel even if it holds a loop.
+LONG_TAPE = 48
+
 _BY_ORDER = operator.attrgetter("order")
 
 
@@ -76,9 +79,9 @@ def _propagate(heads: Heads, sinks_of: SinksOf, retain: bool, record: bool) -> d
         target = node if node[0] in flows else ends.get(node)
         if target is not None:
             pending.setdefault(target, []).append(gradient)
-    segment = None
+    segment, is_long = None, len(flows) > LONG_TAPE
     for entry, targets in reversed(flows.items()):
-        if segment is None or segment.ctx.label != entry.ctx.label:
+        if segment is None or segment.ctx.label != entry.ctx.label or (is_long and segment.repeats(entry, targets)):
             if segment is not None:
                 segment.run(pending)
             segment = Segment(entry.ctx, record)

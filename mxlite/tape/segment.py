@@ -33,6 +33,14 @@ class Segment:
         self.inputs: list[Value] = []
         self.parents: list[Node | None] = []
         self.numbers: list[float] = []
+        self.layers: set[tuple[Step, Sink]] = set()
+
+    def repeats(self, entry: Entry, targets: Sequence[Target | None]) -> bool:
+        """Whether the segment has this layer already, with the same weight.
+
+        That means a loop. Its rounds share their kernels, while one kernel for all would be new for each length.
+        """
+        return entry.python is None and any((entry.step, target) in self.layers for target in targets)
 
     def slot(self, target: Target) -> int:
         """Return the number of the accumulator that sums the gradient of `target`."""
@@ -49,6 +57,7 @@ class Segment:
         heads = tuple([slots.setdefault(node, len(slots)) for node in nodes])
         tails = tuple([-1 if target is None else slots.setdefault(target, len(slots)) for target in targets])
         self.finished += nodes
+        self.layers.update((entry.step, target) for target in targets if isinstance(target, Sink))
         # Residuals hide how they depend on the inputs, which a gradient of the gradient needs to know.
         if entry.split is None or entry.residuals is None or self.record:
             self.pulls.append((entry.step, heads, tails))

@@ -8,6 +8,7 @@ import pytest
 
 import mxlite as mx
 from mxlite import autograd, nd
+from mxlite.engine.compile_log import compiles
 
 
 def leaf(values, grad_req="write", dtype="float32"):
@@ -232,3 +233,16 @@ def test_mistakes_are_named(mistake, message):
         y = x * x
     with pytest.raises((mx.MXNetError, ValueError), match=message):
         mistake(x, y)
+
+
+def test_a_loop_of_a_new_length_reuses_the_backward_of_its_rounds():
+    w = leaf([[0.5]])
+    for rounds in (60, 61, 62):
+        before = compiles.count
+        with autograd.record():
+            y = nd.ones((1, 1))
+            for _ in range(rounds):
+                y = nd.dot(y, w)
+        y.backward()
+        assert w.grad.asscalar() == rounds * 0.5 ** (rounds - 1)
+    assert compiles.count == before
