@@ -73,7 +73,7 @@ def from_json(text: str | bytes, source: str = "The JSON") -> list[Output]:
 def _field(table: Any, key: str, kind: type, default: Any = None) -> Any:
     found = table.get(key, default) if isinstance(table, dict) else None
     if not isinstance(found, kind):
-        words = {list: "a list", dict: "an object", str: "a string"}
+        words: dict[type, str] = {list: "a list", dict: "an object", str: "a string"}
         raise MXNetError(f"{key!r} should be {words[kind]}, but it is missing or is not, in {str(table)[:80]}.")
     return found
 

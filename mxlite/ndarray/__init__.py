@@ -44,7 +44,7 @@ from .creation import (
 from .dispatch import function_for as _function_for
 from .manipulation import concatenate, histogram, moveaxis, onehot_encode, split_v2
 from .ndarray import NDArray, waitall, wrap
-from .sparse_array import BaseSparseNDArray, CSRNDArray, RowSparseNDArray, cast_storage
+from .sparse_array import BaseSparseNDArray, CSRNDArray, RowSparseNDArray, cast_storage  # type: ignore[assignment]
 from .utils import load, load_frombuffer, save
 
 # isort: split

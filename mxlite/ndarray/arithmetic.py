@@ -41,8 +41,8 @@ def combine(overload: Overload, lhs: Any, rhs: Any, out: Any = None) -> Any:
         )
     prepared = _prepared(name)
     if prepared is None:
-        return invoke(name, (array,), {"scalar": float(number)}, out)  # type: ignore[arg-type]
-    return run(prepared, (array,), (float(number),), out)  # type: ignore[arg-type]
+        return invoke(name, (array,), {"scalar": float(number)}, out)
+    return run(prepared, (array,), (float(number),), out)
 
 
 def _function(name: str, overload: Overload, text: str) -> Callable[[Any, Any], Any]:

@@ -80,7 +80,8 @@ def _checked(index: Any, axis: int, whole: Shape) -> Any:
 
 def _selection(array: Cell, items: list[Any]) -> Selection:
     whole = array._spec.shape
-    ranges, shape = [], []
+    ranges: list[Any] = []
+    shape = []
     for item in items:
         if item is None:
             shape.append(1)

@@ -151,7 +151,7 @@ def _cut(F: Front, op: str, ary: Any, places: Any, axis: int) -> list[Any]:
     places = _known_now(F, places)
     if not isinstance(places, numeric_types):
         return as_list(F.call(op, ary, indices=(0, *places), axis=axis))
-    if places < 1:
+    if int(places) < 1:
         raise ValueError(f"The number of parts must be at least 1, not {places}.")
     return as_list(F.call(op, ary, sections=places, axis=axis))
 

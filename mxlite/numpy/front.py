@@ -20,7 +20,7 @@ class Front:
         classic: Makes the function of a classic operator, given the operator and a name for it.
     """
 
-    kind: type
+    kind: type[Any]
     classic: Callable[[Operator, str], Function]
 
     def __init__(self) -> None:

@@ -30,7 +30,7 @@ def _in_place(name: str) -> Callable[[Any, Any], Any]:
     return method
 
 
-class ndarray(NumpyMethods, NDArray):  # type: ignore[misc]
+class ndarray(NumpyMethods, NDArray):
     """An array that follows NumPy: it may have no axes or no elements, comparisons give booleans, and dtypes mix.
 
     It shares contexts and autograd with `mx.nd`. Make one with `mx.np.array`, `mx.np.zeros` and the like.

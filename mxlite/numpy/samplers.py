@@ -15,7 +15,7 @@ def draw(F: Front, distribution: str, parameters: dict[str, Any], **options: Any
     """Apply the operator of a distribution: numbers become its attributes, and other parameters its inputs."""
     numbers = {name: value for name, value in parameters.items() if isinstance(value, numeric_types)}
     for name, value in numbers.items():
-        if (name == "scale" and value < 0) or (name in _POSITIVE and value <= 0):
+        if (name == "scale" and float(value) < 0) or (name in _POSITIVE and float(value) <= 0):
             raise ValueError(f"{name} must be {'positive' if name in _POSITIVE else 'zero or more'}, not {value}.")
     inputs = [value for name, value in parameters.items() if name not in numbers]
     out = options.get("out")

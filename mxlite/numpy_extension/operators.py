@@ -58,7 +58,7 @@ def bernoulli(
     """Draw ones with the probability `prob`, or `sigmoid(logit)`, and otherwise zeros."""
     if (prob is None) == (logit is None):
         raise ValueError("bernoulli() needs either prob or logit, and not both.")
-    if isinstance(prob, numeric_types) and not 0 <= prob <= 1:
+    if isinstance(prob, numeric_types) and not 0 <= float(prob) <= 1:
         raise ValueError(f"prob must be from 0 to 1, not {prob}.")
     parameter = {"logit": logit} if prob is None else {"prob": prob}
     return draw(F, "bernoulli", parameter, is_logit=prob is None, size=size, dtype=dtype, ctx=ctx, out=out)

@@ -35,10 +35,10 @@ def divide(
                 named[name] = value
         else:
             attributes[name] = value
-    for name, value in (*enumerate(positional), *named.items()):
+    for place, value in (*enumerate(positional), *named.items()):
         if not isinstance(value, kind):
             found = f"{type(value).__module__}.{type(value).__name__}"
-            raise TypeError(f"{op.name}: the input {name!r} must be of type {kind.__name__}, not {found}.")
+            raise TypeError(f"{op.name}: the input {place!r} must be of type {kind.__name__}, not {found}.")
     if op.counts_inputs and attributes.get("num_args") is None:
         attributes["num_args"] = len(positional) + len(named)
     return positional, named, attributes

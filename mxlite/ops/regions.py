@@ -149,7 +149,7 @@ def roi_align(
         weights = [_averaging_weights(start, size, count, sample_ratio, length) for start, size, count, length in axes]
         return _in_batch(_weighted_sums(maps, which, *weights), which, data)
     # With a known number of samples, reading just their pixels is far less work than weighting the whole image.
-    shares = ((np.arange(sample_ratio) + 0.5) / sample_ratio).astype(maps.dtype)[:, None, None]
+    shares = jnp.asarray((np.arange(sample_ratio) + 0.5) / sample_ratio, maps.dtype)[:, None, None]
     (y, has_row), (x, has_column) = (
         _sample_at(start, size, count, shares, length) for start, size, count, length in axes
     )

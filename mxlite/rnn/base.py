@@ -48,7 +48,9 @@ def _normalize_sequence(
             return inputs if axis == given_axis else symbol.swapaxes(inputs, dim1=axis, dim2=given_axis), axis
         if len(inputs.list_outputs()) != 1:
             raise MXNetError("A group of symbols cannot be unrolled: pass list(inputs), with one symbol for each step.")
-        return list(symbol.split(inputs, axis=given_axis, num_outputs=length, squeeze_axis=1)), axis
+        if length is None:
+            raise MXNetError("The length of the sequence is needed to split it into steps.")
+        return list(symbol.split(inputs, axis=given_axis, num_outputs=length, squeeze_axis=True)), axis
     if not isinstance(inputs, (list, tuple)):
         raise MXNetError(f"The inputs of unroll must be a Symbol or a list of them, not {type(inputs).__name__}.")
     if length is not None and len(inputs) != length:

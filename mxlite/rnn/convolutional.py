@@ -40,16 +40,21 @@ class BaseConvRNNCell(BaseRNNCell):
         activation: Activation = _LEAKY,
         prefix: str | None = None,
         params: RNNParams | None = None,
-        conv_layout: str = "NCHW",
+        conv_layout: Any = "NCHW",
     ) -> None:
         if not all(size % 2 for size in h2h_kernel):
             raise MXNetError(f"h2h_kernel must be odd along each axis, so that states keep their size: {h2h_kernel}.")
         super().__init__(self._default_prefix if prefix is None else prefix, params)
         self._input_shape, self._num_hidden, self._conv_layout = input_shape, num_hidden, conv_layout
         self._activation, self._channel_axis = activation, conv_layout.find("C")
-        self._i2h = {"kernel": i2h_kernel, "stride": i2h_stride, "pad": i2h_pad, "dilate": i2h_dilate}
+        self._i2h: dict[str, Any] = {"kernel": i2h_kernel, "stride": i2h_stride, "pad": i2h_pad, "dilate": i2h_dilate}
         same = tuple(step * (size // 2) for size, step in zip(h2h_kernel, h2h_dilate))
-        self._h2h = {"kernel": h2h_kernel, "stride": (1,) * len(same), "pad": same, "dilate": h2h_dilate}
+        self._h2h: dict[str, Any] = {
+            "kernel": h2h_kernel,
+            "stride": (1,) * len(same),
+            "pad": same,
+            "dilate": h2h_dilate,
+        }
         trial = symbol.Convolution(symbol.var("x"), num_filter=num_hidden, layout=conv_layout, name="i2h", **self._i2h)
         self._state_shape = (0, *trial.infer_shape(x=(1, *input_shape[1:]))[1][0][1:])
         self._create_weights(
@@ -64,7 +69,7 @@ class BaseConvRNNCell(BaseRNNCell):
         return [{"shape": self._state_shape, "__layout__": self._conv_layout} for _ in range(self._state_count)]
 
     def _conv_forward(self, inputs: Symbol, states: States, name: str) -> tuple[Symbol, Symbol]:
-        shared = {"num_filter": self._num_hidden * self._num_gates, "layout": self._conv_layout}
+        shared: dict[str, Any] = {"num_filter": self._num_hidden * self._num_gates, "layout": self._conv_layout}
         return (
             symbol.Convolution(inputs, self._iW, self._iB, name=f"{name}i2h", **self._i2h, **shared),
             symbol.Convolution(states[0], self._hW, self._hB, name=f"{name}h2h", **self._h2h, **shared),

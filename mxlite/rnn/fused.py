@@ -1,6 +1,7 @@
 """A whole recurrent network as one operator."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +26,7 @@ class FusedRNNCell(BaseRNNCell):
         self,
         num_hidden: int,
         num_layers: int = 1,
-        mode: str = "lstm",
+        mode: Any = "lstm",
         bidirectional: bool = False,
         dropout: float = 0.0,
         get_next_state: bool = False,
@@ -52,11 +53,11 @@ class FusedRNNCell(BaseRNNCell):
 
     def unpack_weights(self, args: Weights) -> Weights:
         args = dict(args)
-        packed = take_weight(args, self._parameter.name)
+        packed = take_weight(args, str(self._parameter.name))
         try:
             pieces = self._layout.gate_pieces(self._layout.input_size(packed.size))
         except ValueError as error:
-            raise MXNetError(f"{self._parameter.name}: {error}.") from None
+            raise MXNetError(f"{str(self._parameter.name)}: {error}.") from None
         flat = packed.asnumpy()
         return args | {self._prefix + piece.name: beside(piece.of(flat), packed) for piece in pieces}
 
@@ -68,7 +69,7 @@ class FusedRNNCell(BaseRNNCell):
             if array.shape != piece.shape:
                 raise MXNetError(f"{self._prefix}{piece.name} has shape {array.shape}, but needs {piece.shape}.")
             values.append(array.asnumpy().ravel())
-        return args | {self._parameter.name: beside(np.concatenate(values), first)}
+        return args | {str(self._parameter.name): beside(np.concatenate(values), first)}
 
     def __call__(self, inputs: Symbol, states: States) -> tuple[Symbol, States]:
         raise NotImplementedError("A FusedRNNCell has no single steps: call unroll(), or step the result of unfuse().")
@@ -90,7 +91,8 @@ class FusedRNNCell(BaseRNNCell):
         results = symbol.RNN(
             symbol.swapaxes(data, dim1=0, dim2=1) if axis else data,
             self._parameter,
-            *states[: len(self.state_info)],
+            states[0],
+            states[1] if self._mode == "lstm" else None,
             state_size=self._num_hidden,
             num_layers=self._num_layers,
             bidirectional=self._bidirectional,

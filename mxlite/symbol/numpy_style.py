@@ -15,7 +15,7 @@ from .composition import compose, function_for
 from .symbol import Symbol
 
 
-class _Symbol(NumpyMethods, Symbol):  # type: ignore[misc]
+class _Symbol(NumpyMethods, Symbol):
     """A symbol with the operators, methods and indexing of `mx.np.ndarray`. `Symbol.as_np_ndarray()` gives one."""
 
     def __getitem__(self, key: Any) -> Any:
@@ -30,7 +30,7 @@ class _Symbol(NumpyMethods, Symbol):  # type: ignore[misc]
         """Convert to another dtype. Symbols hold no memory, so `copy` makes no difference."""
         return SYMBOLS.call("Cast", self, dtype=dtype)
 
-    def copy(self) -> Any:  # type: ignore[override]
+    def copy(self) -> Any:
         """Return a symbol with the same values."""
         return SYMBOLS.call("_np_copy", self)
 

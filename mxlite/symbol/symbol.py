@@ -69,7 +69,7 @@ class Symbol(Bindable, Arithmetic, OperatorMethods):
     def name(self) -> str | None:
         """The name of the node, or None for a group of several."""
         node = self._node()
-        return node and node.name
+        return node.name if node else None
 
     def __repr__(self) -> str:
         name = self.name or f"group [{', '.join(head.node.name for head in self.heads)}]"
@@ -131,7 +131,9 @@ class Symbol(Bindable, Arithmetic, OperatorMethods):
         """Return an attribute of the node, or None."""
         node = self._node()
         if node is None or key in ("name", "op_name"):
-            return node and (node.name if key == "name" else node.operation.op.name if node.operation else "null")
+            if node is None:
+                return None
+            return node.name if key == "name" else node.operation.op.name if node.operation else "null"
         return node.attrs.get(key, node.attrs.get(f"__{key}__"))
 
     def list_attr(self, recursive: bool = False) -> dict[str, str]:

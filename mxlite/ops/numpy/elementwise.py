@@ -166,7 +166,8 @@ def power_scalar(data: Array, *, scalar: float = 1.0, is_int: bool = True) -> Ar
 @np_operator("_npi_where")
 def where(condition: Array, x: Array, y: Array) -> Array:
     """Take `x` where `condition` holds, and `y` elsewhere, with broadcasting."""
-    return jnp.where(condition.astype(bool), *common(x, y))
+    x, y = common(x, y)
+    return jnp.where(condition.astype(bool), x, y)
 
 
 @np_operator("_npi_where_lscalar")
