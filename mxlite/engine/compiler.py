@@ -10,8 +10,10 @@ from .devices import Device
 
 _CPU_OPTIONS: dict[str, Any] = {
     # YNNPACK's fusions make convolutional networks several times slower than XLA's own code.
-    "xla_cpu_experimental_ynn_fusion_type": "",
+    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_DOT",
     "xla_cpu_prefer_vector_width": 512,
+    # Older versions drop optimization barriers before they fuse, and then repeat work in each consumer.
+    "xla_disable_hlo_passes": "cse_barrier_expander",
 }
 
 

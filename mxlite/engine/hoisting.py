@@ -2,15 +2,12 @@
 
 import functools
 import weakref
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-from jax.extend import core
-
 from ..context import Context
-from .devices import tracing
-from .kernel import Kernel, Step, numbers_struct
+from .equations import Equations, Excerpt
+from .kernel import Kernel, Step
 from .queue import flush, push_step, specialize
 from .value import Value, spec_of
 
@@ -22,82 +19,46 @@ class _Hoisted:
     """A step as two: `early` reads the inputs `sources`, and `late` reads the inputs `rest` and early's outputs."""
 
     def __init__(self, step: Step, fixed: tuple[int, ...]) -> None:
-        with tracing(step.platform):
-            whole = step.function.trace(numbers_struct(step.count), *(item.struct for item in step.inputs)).jaxpr
-        numbers, *inputs = whole.jaxpr.invars
-        hoistable = _derived(whole.jaxpr, {inputs[at] for at in fixed})
-        late, read_late = _needed(whole.jaxpr.eqns, whole.jaxpr.outvars, hoistable)
-        handed = [var for var in read_late if var in hoistable]
-        early, read_early = _needed(whole.jaxpr.eqns, handed, set())
-        self.sources = [at for at, var in enumerate(inputs) if var in read_early]
-        self.rest = [at for at, var in enumerate(inputs) if var in read_late]
+        whole = Equations(step)
+        numbers, *inputs = whole.inputs
+        hoistable = _derived(whole, {inputs[at] for at in fixed})
+        read_late = whole.leading_to(whole.outputs, hoistable)[1]
+        handed = [item for item in read_late if item in hoistable]
+        read_early = whole.leading_to(handed, ())[1]
+        self.sources = [at for at, item in enumerate(inputs) if item in read_early]
+        self.rest = [at for at, item in enumerate(inputs) if item in read_late]
         self.early: Step | None = None
         if handed:
-            first = _part(whole, [inputs[at] for at in self.sources], handed, early, read_early)
-            self.early = _early_step(step.kernel, step.platform, _Text(first))
-            arguments = [numbers, *(inputs[at] for at in self.rest), *handed]
-            second = core.jaxpr_as_fun(_part(whole, arguments, whole.jaxpr.outvars, late, read_late))
+            first = Excerpt(whole, [inputs[at] for at in self.sources], handed)
+            self.early = _early_step(step.kernel.name, step.platform, first)
+            second = Excerpt(whole, [numbers, *(inputs[at] for at in self.rest), *handed], whole.outputs)
             kernel = Kernel(second, step.kernel.name, step.kernel.heavy, operations=step.kernel.operations)
             specs = [*(step.inputs[at] for at in self.rest), *self.early.outputs]
             self.late = Step(kernel, step.platform, step.count, *specs)
 
 
-def _variables(atoms: Sequence[Any]) -> list[Any]:
-    return [atom for atom in atoms if not isinstance(atom, core.Literal)]
-
-
-def _derived(jaxpr: Any, fixed: set[Any]) -> set[Any]:
-    """Return the variables that are computed from some of `fixed`, and from nothing else that varies."""
-    constant = set(jaxpr.constvars)
+def _derived(whole: Equations, fixed: set[int]) -> set[int]:
+    """Return the values that are computed from some of `fixed`, and from nothing else that varies."""
+    constant = set(whole.constants)
     known = constant | fixed
-    for equation in jaxpr.eqns:
-        sources = _variables(equation.invars)
-        if constant.issuperset(sources):
-            constant.update(equation.outvars)
-            known.update(equation.outvars)
-        elif known.issuperset(sources):
-            size, room = (sum(var.aval.size for var in group) for group in (equation.outvars, sources))
+    for equation in whole.equations:
+        if constant.issuperset(equation.inputs):
+            constant.update(equation.outputs)
+            known.update(equation.outputs)
+        elif known.issuperset(equation.inputs):
+            made, read = ([whole.types[item] for item in group] for group in (equation.outputs, equation.inputs))
+            is_small = sum(item.size for item in made) <= _MAX_GROWTH * sum(item.size for item in read)
             # A weak type would be lost on the way out of a step.
-            if size <= _MAX_GROWTH * room and not any(var.aval.weak_type for var in equation.outvars):
-                known.update(equation.outvars)
+            if is_small and not any(item.weak_type for item in made):
+                known.update(equation.outputs)
     return known - constant - fixed
 
 
-def _needed(equations: Sequence[Any], outputs: Sequence[Any], given: set[Any]) -> tuple[list[Any], dict[Any, None]]:
-    """Return the equations that compute `outputs` when `given` need no computing, and all the variables involved."""
-    found, read = [], dict.fromkeys(_variables(outputs))
-    for equation in reversed(equations):
-        if any(var in read and var not in given for var in equation.outvars):
-            found.append(equation)
-            read.update(dict.fromkeys(_variables(equation.invars)))
-    return found[::-1], read
-
-
-def _part(whole: Any, inputs: list[Any], outputs: list[Any], equations: list[Any], read: Container[Any]) -> Any:
-    constants = {var: value for var, value in zip(whole.jaxpr.constvars, whole.consts) if var in read}
-    jaxpr = whole.jaxpr.replace(constvars=list(constants), invars=inputs, outvars=outputs, eqns=equations)
-    return core.ClosedJaxpr(jaxpr, list(constants.values()))
-
-
-class _Text:
-    """A jaxpr that compares by its contents, so that the steps for all shapes of the data can share one early step."""
-
-    def __init__(self, jaxpr: Any) -> None:
-        self.jaxpr = jaxpr
-        self.key = str(jaxpr), *(np.asarray(value).tobytes() for value in jaxpr.consts)
-
-    def __hash__(self) -> int:
-        return hash(self.key)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Text) and self.key == other.key
-
-
 @functools.lru_cache(maxsize=256)
-def _early_step(kernel: Kernel, platform: str, text: _Text) -> Step:
-    function = core.jaxpr_as_fun(text.jaxpr)
-    prepare = Kernel(lambda numbers, *arrays: function(*arrays), f"weights of {kernel.name}")
-    return Step(prepare, platform, 0, *map(spec_of, text.jaxpr.in_avals))
+def _early_step(name: str, platform: str, excerpt: Excerpt) -> Step:
+    """Equal excerpts share a step, and so its results: a network keeps one copy for all shapes of its data."""
+    kernel = Kernel(lambda numbers, *arrays: excerpt(*arrays), f"weights of {name}")
+    return Step(kernel, platform, 0, *map(spec_of, excerpt.input_types))
 
 
 _hoisted = functools.lru_cache(maxsize=512)(_Hoisted)
@@ -114,7 +75,7 @@ def push_hoisted(
     if parts is None or parts.early is None:
         return push_step(step, inputs, ctx, numbers)
     sources = [inputs[at] for at in parts.sources]
-    key = parts.early, *map(id, sources)
+    key = parts.early, ctx.label, *map(id, sources)
     found = _results.get(key)
     if found is None:
         forget = functools.partial(_results.pop, key)

@@ -3,9 +3,12 @@
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 from jax import Array, lax
 
+from . import cpu
 from .attributes import Attrs, Shape
+from .cpu.batch_norm import normalize
 from .layer_rules import along, wide, widened
 from .registry import DTypes, Names, operator
 from .rules import keeps_shape, normalize_axis
@@ -51,12 +54,19 @@ def _normalize(
     """Return the output, the mean and variance that it used, and the observations for the moving averages."""
     values, axis = widened(data), axis % data.ndim
     gamma, beta, mean, variance = (vector.astype(values.dtype) for vector in vectors)
-    others = tuple(i for i in range(data.ndim) if i != axis)
-    mean = values.mean(others) if from_batch else lax.stop_gradient(mean)
-    centered = values - along(mean, axis, data.ndim)
-    variance = (centered * centered).mean(others) if from_batch else lax.stop_gradient(variance)
-    scale = lax.rsqrt(variance + eps) * (1 if fix_gamma else gamma)
-    output = centered * along(scale, axis, data.ndim) + along(beta, axis, data.ndim)
+    gamma = jnp.ones_like(gamma) if fix_gamma else gamma
+    if not from_batch:
+        mean, variance = lax.stop_gradient((mean, variance))
+        scale = lax.rsqrt(variance + eps) * gamma
+        output = (values - along(mean, axis, data.ndim)) * along(scale, axis, data.ndim) + along(beta, axis, data.ndim)
+    elif axis == data.ndim - 1 and cpu.serves(values):
+        output, mean, variance = normalize(values, gamma, beta, eps)
+    else:
+        others = tuple(i for i in range(data.ndim) if i != axis)
+        mean = values.mean(others)
+        centered = values - along(mean, axis, data.ndim)
+        variance = (centered * centered).mean(others)
+        output = centered * along(lax.rsqrt(variance + eps) * gamma, axis, data.ndim) + along(beta, axis, data.ndim)
     mean, variance = lax.stop_gradient((mean, variance))
     observed = [mean.astype(vectors[2].dtype), variance.astype(vectors[3].dtype)] if from_batch else []
     return output.astype(data.dtype), mean, variance, observed

@@ -5,7 +5,11 @@ from typing import Literal
 import jax.numpy as jnp
 from jax import Array, lax
 
+from . import cpu
 from .attributes import Attrs, Shape
+from .cpu.convolution import convolve
+from .cpu.reductions import add_bias
+from .cpu.windows import Grid
 from .layer_rules import Layout, along, channel_axis, keeps_batch, per_axis, with_optional_bias
 from .registry import operator
 
@@ -88,6 +92,10 @@ def convolution(
     spans = _spans(kernel, dilate)
     if any(span > size for span, size in zip(spans, padded)):
         raise ValueError(f"the kernel spans {spans}, which is more than the padded data's {padded}")
+    if spatial == 2 and cpu.serves(data):
+        filters = jnp.moveaxis(weight, (axis, 0), (2, 3))
+        output = convolve(jnp.moveaxis(data, axis, 3), filters, Grid(kernel, stride, tuple(zip(pad, pad)), dilate))
+        return jnp.moveaxis(output if bias is None else add_bias(output, bias), 3, axis)
     output = lax.conv_general_dilated(
         data,
         weight,

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from .attributes import Attrs, Scalar, Shape
+from .cpu.softmax import probabilities
 from .layer_rules import check_rank, follows_data, proposes, widened
 from .registry import operator
 from .rules import keeps_shape, like, same_shape
@@ -85,7 +86,7 @@ def softmax_output(
         _check_label(label, data, _class_label_shape(data.shape, multi_output), rows * positions)
 
     def predict(data: Array) -> Array:
-        return jax.nn.softmax(widened(data).reshape(grid), 1).reshape(data.shape).astype(data.dtype)
+        return probabilities(widened(data).reshape(grid), 1).reshape(data.shape).astype(data.dtype)
 
     def class_errors(output: Array, label: Array) -> Array:
         output, classes = output.reshape(rows, -1, positions), label.astype("int32").ravel()

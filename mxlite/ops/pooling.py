@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import jax.numpy as jnp
@@ -9,19 +10,24 @@ import numpy as np
 from jax import Array, lax
 
 from ..base import is_float
+from . import cpu
 from .attributes import Attrs, Shape
+from .cpu.pooling import MAX_TAPS, maximum, window_sums
+from .cpu.reductions import sums
+from .cpu.windows import Grid
 from .layer_rules import Layout, channel_axis, keeps_batch, per_axis, wide
 from .registry import operator
 
 
 class Windows(NamedTuple):
-    """Where the windows lie. Each field has an entry for every axis of the data, batch and channels included."""
+    """Where the windows lie. Each shape has an entry for every axis of the data, batch and channels included."""
 
     kernel: Shape
     stride: Shape
     pad: Shape
     # How far the last window reaches past the padding, under a convention that rounds up.
     overhang: Shape
+    channels: int
 
     @property
     def padding(self) -> list[tuple[int, int]]:
@@ -57,7 +63,7 @@ def _place_windows(
             raise ValueError(f"the kernel {kernel} is larger than the padded data")
         last_start = {"valid": 0, "full": -(-room // step), "same": (length - 1) // step}[convention] * step
         overhang.append(max(last_start - room, 0))
-    return Windows(sizes, steps, margins, tuple(overhang))
+    return Windows(sizes, steps, margins, tuple(overhang), axis)
 
 
 def _whole_axes(data: Array, windows: Windows) -> Shape | None:
@@ -66,6 +72,16 @@ def _whole_axes(data: Array, windows: Windows) -> Shape | None:
     covered = all(windows.kernel[axis] == data.shape[axis] for axis in axes)
     skips = any(step > 1 and axis not in axes for axis, step in enumerate(windows.stride))
     return axes if axes and covered and not skips and not any(windows.pad + windows.overhang) else None
+
+
+def _by_slices(formula: Callable[[Array, Grid], Array], data: Array, windows: Windows) -> Array | None:
+    """Pool with one of the CPU's formulas, if the windows are small and two-dimensional."""
+    if data.ndim != 4 or not cpu.serves(data) or math.prod(windows.kernel) > MAX_TAPS:
+        return None
+    spatial = [axis for axis in (1, 2, 3) if axis != windows.channels]
+    fields = (windows.kernel, windows.stride, windows.padding)
+    grid = Grid(*(tuple(field[axis] for axis in spatial) for field in fields))  # type: ignore[arg-type]
+    return jnp.moveaxis(formula(jnp.moveaxis(data, windows.channels, 3), grid), 3, windows.channels)
 
 
 def _maximum(data: Array, windows: Windows) -> Array:
@@ -77,21 +93,32 @@ def _maximum(data: Array, windows: Windows) -> Array:
             flat = data.reshape(*data.shape[:start], -1, *data.shape[stop:])
             largest = jnp.take_along_axis(flat, flat.argmax(start, keepdims=True), start, mode="promise_in_bounds")
             return jnp.expand_dims(largest, range(start + 1, stop))
-    lowest = np.array(-np.inf if is_float(data.dtype) else np.iinfo(data.dtype).min, data.dtype)
-    return lax.reduce_window(data, lowest, lax.max, windows.kernel, windows.stride, windows.padding)
+    output = _by_slices(maximum, data, windows)
+    if output is None:
+        lowest = np.array(-np.inf if is_float(data.dtype) else np.iinfo(data.dtype).min, data.dtype)
+        output = lax.reduce_window(data, lowest, lax.max, windows.kernel, windows.stride, windows.padding)
+    # As in MXNet, a window that lies wholly past the data gives a finite number, which a zero weight can cancel.
+    has_empty = any(
+        margin + extra >= size for size, margin, extra in zip(windows.kernel, windows.pad, windows.overhang)
+    )
+    return jnp.maximum(output, jnp.finfo(data.dtype).min) if has_empty and is_float(data.dtype) else output
 
 
 def _total(data: Array, windows: Windows) -> Array:
     axes = _whole_axes(data, windows)
+    if axes and windows.channels == data.ndim - 1 and cpu.serves(data):
+        return functools.reduce(sums, axes, data)
     if axes:
         return data.sum(axes, keepdims=True, dtype=data.dtype)
+    if (output := _by_slices(window_sums, data, windows)) is not None:
+        return output
     return lax.reduce_window(data, np.zeros((), data.dtype), lax.add, windows.kernel, windows.stride, windows.padding)
 
 
 def _counts(data: Shape, windows: Windows, include_pad: bool) -> np.ndarray:
     """Return the number of elements in each window, in an array that broadcasts against the output."""
     counts = []
-    for length, size, step, margin, extra in zip(data, *windows):
+    for length, size, step, margin, extra in zip(data, *windows[:4]):
         starts = np.arange(-margin, length + margin + extra - size + 1, step)
         low, high = (-margin, length + margin) if include_pad else (0, length)
         inside = np.maximum(np.minimum(starts + size, high) - np.maximum(starts, low), 1)

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ..recurrence import FlatLayout
+from ..target import on_cpu
 from .attributes import Attrs, Shape
 from .dropout import dropout
 from .layer_rules import follows_data, widened
@@ -173,6 +174,8 @@ def fused_rnn(
     pieces = layout.pieces(data.shape[2])
     # The gradient of a split is one concatenation; that of slices would be a padded copy for each.
     cuts = jnp.split(widened(parameters), [piece.start for piece in pieces[1:]])
+    # On a CPU that is slow if it is fused with the work before it.
+    cuts = lax.optimization_barrier(cuts) if on_cpu() else cuts
     parts = {piece.name: cut.reshape(piece.shape) for piece, cut in zip(pieces, cuts)}
     firsts = zip(*(widened(given) for given in (state, state_cell) if given is not None))
     valid = None

@@ -10,8 +10,10 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ..base import is_float
+from . import cpu
 from .attributes import Axes, DType, Shape
 from .casting import convert, in_float
+from .cpu.reductions import first_largest
 from .registry import operator
 from .rules import normalize_axis
 from .unary import absolute
@@ -113,6 +115,9 @@ def cumsum(a: Array, *, axis: int | None = None, dtype: DType | None = None) -> 
 @operator("argmax", differentiable=False)
 def argmax(data: Array, *, axis: int | None = None, keepdims: bool = False) -> Array:
     """Find the position of the first largest element along `axis`, or in the flattened array, in `data`'s dtype."""
+    if axis is not None and cpu.serves(data):
+        positions = first_largest(lax.stop_gradient(data), normalize_axis(axis, data.ndim))
+        return (positions if keepdims else positions.squeeze(axis)).astype(data.dtype)
     return jnp.argmax(lax.stop_gradient(data), axis, keepdims=keepdims).astype(data.dtype)
 
 

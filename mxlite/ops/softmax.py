@@ -2,12 +2,12 @@
 
 from typing import Any, Literal
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from .attributes import Attrs, DType, Scalar, Shape
+from .cpu.softmax import probabilities
 from .layer_rules import along, check_rank, follows_data, wide, widened
 from .registry import DTypes, operator
 from .rules import keeps_shape, like, normalize_axis, same_shape
@@ -60,7 +60,7 @@ def softmax(
         inside = along(jnp.arange(data.shape[axis]), axis, data.ndim) < limit
         # A finite filler keeps a row of length zero free of NaN.
         logits = jnp.where(inside, logits, jnp.finfo(logits.dtype).min)
-    output = jax.nn.softmax(logits, axis)
+    output = probabilities(logits, axis)
     return _result(output if inside is None else jnp.where(inside, output, 0), data, dtype)
 
 
@@ -74,7 +74,7 @@ def log_softmax(
     use_length: Literal[False] | None = False,
 ) -> Array:
     """Compute the logarithm of `softmax`, without underflow."""
-    return _result(jax.nn.log_softmax(_logits(data, axis, temperature, dtype), axis), data, dtype)
+    return _result(probabilities(_logits(data, axis, temperature, dtype), axis, log=True), data, dtype)
 
 
 @operator("softmin", shapes=same_shape)
@@ -87,7 +87,7 @@ def softmin(
     use_length: Literal[False] | None = False,
 ) -> Array:
     """Compute the `softmax` of `-data`."""
-    return _result(jax.nn.softmax(-_logits(data, axis, temperature, dtype), axis), data, dtype)
+    return _result(probabilities(-_logits(data, axis, temperature, dtype), axis), data, dtype)
 
 
 @operator("SoftmaxActivation", shapes=same_shape)
@@ -96,7 +96,7 @@ def softmax_activation(data: Array, *, mode: Literal["instance", "channel"] = "i
     if mode == "channel":
         check_rank(data.shape, 2, "(batch, channels)")
     values = widened(data if mode == "channel" else data.reshape(len(data), -1))
-    return jax.nn.softmax(values, 1).reshape(data.shape).astype(data.dtype)
+    return probabilities(values, 1).reshape(data.shape).astype(data.dtype)
 
 
 def _class_labels(attrs: Attrs, data: Shape) -> dict[str, Shape]:
@@ -109,6 +109,6 @@ def _class_labels(attrs: Attrs, data: Shape) -> dict[str, Shape]:
 def softmax_cross_entropy(data: Array, label: Array) -> Array:
     """Sum `-log(softmax(data)[label])` over the batch. A probability counts as at least 1e-8, except in backward."""
     chosen = label.astype("int32")[:, None] == jnp.arange(data.shape[1])
-    losses = -jnp.where(chosen, jax.nn.log_softmax(widened(data)), 0).sum(1)
+    losses = -jnp.where(chosen, probabilities(widened(data), -1, log=True), 0).sum(1)
     capped = lax.stop_gradient(jnp.minimum(losses, -float(np.log(1e-8))))
     return (capped + (losses - lax.stop_gradient(losses))).sum().astype(data.dtype)

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from ..engine import Kernel
 from ..ops import update_rules
 from ..ops.update_rules import Rule
+from ..target import on_cpu
 
 # How a hyper-parameter reaches the kernel. None, True and False stand for themselves, and are compiled in.
 SHARED, EACH = "shared", "each"
@@ -67,6 +68,9 @@ def update_kernel(name: str, rule: Rule, kinds: Kinds, layouts: tuple[tuple[Any,
 
     def update(numbers: Array, *arrays: Array) -> list[Array]:
         results: list[Array] = []
+        if heavy and on_cpu():
+            # XLA copies a weight that it would update in place while the backward pass may still read it.
+            arrays = lax.optimization_barrier(arrays)
         for layout, hyper, grad in zip(parameters, _unflatten(kinds, numbers, len(parameters)), arrays[written:]):
             old = arrays[len(results) : len(results) + 1 + layout.master + layout.states]
             weight, *states = old[layout.master :]

@@ -1,0 +1,101 @@
+"""A step as a flat list of JAX's primitives, from which parts can be taken and run."""
+
+from collections.abc import Container, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from jax.extend.core import Literal
+
+from .devices import tracing
+from .kernel import Step, numbers_struct
+
+# Primitives that only call a function, and the parameter that holds it.
+_CALLS = {"jit": "jaxpr", "custom_jvp_call": "call_jaxpr", "custom_vjp_call": "call_jaxpr"}
+
+
+class Equation(NamedTuple):
+    """One primitive. Values are named by numbers."""
+
+    primitive: Any
+    parameters: dict[str, Any]
+    inputs: list[int]
+    outputs: list[int]
+
+
+class Equations:
+    """What a step computes, with calls expanded and their custom gradients dropped. Its first input is the numbers."""
+
+    def __init__(self, step: Step) -> None:
+        with tracing(step.platform):
+            traced = step.function.trace(numbers_struct(step.count), *(item.struct for item in step.inputs)).jaxpr
+        self.equations: list[Equation] = []
+        self.constants: dict[int, Any] = {}
+        self.types: list[Any] = []
+        self.inputs = list(map(self._new, traced.jaxpr.invars))
+        self.outputs = self._expand(traced, self.inputs)
+
+    def _new(self, variable: Any, constant: Any = None) -> int:
+        self.types.append(variable.aval)
+        if constant is not None:
+            self.constants[len(self.types) - 1] = constant
+        return len(self.types) - 1
+
+    def _expand(self, closed: Any, inputs: list[int]) -> list[int]:
+        jaxpr = closed.jaxpr
+        names = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*map(self._new, jaxpr.constvars, closed.consts), *inputs]))
+
+        def read(atoms: Sequence[Any]) -> list[int]:
+            return [self._new(atom, atom.val) if isinstance(atom, Literal) else names[atom] for atom in atoms]
+
+        for item in jaxpr.eqns:
+            body = item.params.get(_CALLS.get(item.primitive.name))
+            if body is None:
+                outputs = list(map(self._new, item.outvars))
+                self.equations.append(Equation(item.primitive, item.params, read(item.invars), outputs))
+            else:
+                outputs = self._expand(body, read(item.invars))
+            names.update(zip(item.outvars, outputs))
+        return read(jaxpr.outvars)
+
+    def leading_to(self, outputs: Sequence[int], given: Container[int]) -> tuple[list[Equation], dict[int, None]]:
+        """Return the equations that compute `outputs` if `given` need no computing, and all the values involved."""
+        found, read = [], dict.fromkeys(outputs)
+        for equation in reversed(self.equations):
+            if any(item in read and item not in given for item in equation.outputs):
+                found.append(equation)
+                read.update(dict.fromkeys(equation.inputs))
+        return found[::-1], read
+
+
+class Excerpt:
+    """The function from some values of a step to others. Excerpts that compute the same compare equal."""
+
+    def __init__(self, whole: Equations, inputs: list[int], outputs: list[int]) -> None:
+        self.equations, read = whole.leading_to(outputs, set(inputs))
+        self.constants = {item: whole.constants[item] for item in read if item in whole.constants}
+        self.inputs, self.outputs = inputs, outputs
+        self.input_types = [whole.types[item] for item in inputs]
+
+    def __call__(self, *arrays: Any) -> list[Any]:
+        values = {**self.constants, **dict(zip(self.inputs, arrays))}
+        for primitive, parameters, inputs, outputs in self.equations:
+            results = primitive.bind(*(values[item] for item in inputs), **parameters)
+            values.update(zip(outputs, results if primitive.multiple_results else [results]))
+        return [values[item] for item in self.outputs]
+
+    def _contents(self) -> tuple[Any, ...]:
+        made = [item for equation in self.equations for item in equation.outputs]
+        place = {item: at for at, item in enumerate([*self.inputs, *self.constants, *made])}
+        arrays = map(np.asarray, self.constants.values())
+        return (
+            self.input_types,
+            [(array.dtype, array.shape, array.tobytes()) for array in arrays],
+            [(item.primitive, item.parameters, [place[source] for source in item.inputs]) for item in self.equations],
+            [place[item] for item in self.outputs],
+        )
+
+    def __hash__(self) -> int:
+        return hash((*self.input_types, len(self.equations)))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Excerpt) and self._contents() == other._contents()

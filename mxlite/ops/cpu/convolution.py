@@ -1,0 +1,151 @@
+"""Two-dimensional convolution and its gradients, each by the formula that suits its shapes.
+
+Filters have the shape (height, width, channels in a group, outputs).
+"""
+
+import functools
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from ..attributes import Shape
+from . import winograd
+from .reductions import channel_sums
+from .windows import Grid, Phases, contiguous, padded, slices, taps, total
+
+# The most products for one output that are written out as one loop.
+_MAX_TERMS = 49
+# For each size of Winograd's tiles, the fewest channels at which the transforms cost less than they save.
+_WINOGRAD_CHANNELS = {4: 16, 2: 64}
+# With fewer tiles, reading the larger filters costs more.
+_WINOGRAD_TILES = 48
+# Up to this many windows, a copy of them and a matrix product beat XLA's convolution.
+_FEW_WINDOWS = 256
+# Copying one element of a window costs about as much as multiplying it by this many filters.
+_COPY_COST = 30
+# The most elements of a matrix that holds a product for each tap.
+_MAX_PRODUCTS = 2**23
+
+
+def convolve(data: Array, filters: Array, grid: Grid) -> Array:
+    """Correlate a map with filters."""
+    tile = _winograd_tile(data.shape, filters.shape, grid)
+    return winograd.convolve(data, filters, grid, tile) if tile else _convolve(data, filters, grid)
+
+
+def _winograd_tile(data: Shape, filters: Shape, grid: Grid) -> int | None:
+    if (grid.kernel, grid.stride, grid.dilate) != ((3, 3), (1, 1), (1, 1)) or filters[2] != data[3]:
+        return None
+    counts = grid.counts(data)
+    for tile, channels in _WINOGRAD_CHANNELS.items():
+        tiles = data[0] * math.prod(-(-count // tile) for count in counts)
+        if min(filters[2:]) >= channels and tiles >= _WINOGRAD_TILES and min(counts) >= tile:
+            return tile
+    return None
+
+
+def _is_depthwise(data: Shape, filters: Shape) -> bool:
+    return filters[2:] == (1, data[3]) and math.prod(filters[:2]) <= _MAX_TERMS
+
+
+def _is_one_product(data: Shape, filters: Shape, grid: Grid) -> bool:
+    is_few = data[0] * math.prod(grid.counts(data)) <= _FEW_WINDOWS
+    return filters[2] == data[3] and (grid.kernel == (1, 1) or is_few)
+
+
+def _plain(data: Array, filters: Array, grid: Grid) -> Array:
+    numbers, groups = ("NHWC", "HWIO", "NHWC"), data.shape[3] // filters.shape[2]
+    return lax.conv_general_dilated(data, filters, grid.stride, grid.padding, None, grid.dilate, numbers, groups)
+
+
+def _windows(data: Array, grid: Grid) -> Array:
+    """Return the matrix with a row for each window."""
+    data, channels, counts = padded(data, grid.padding), data.shape[3], grid.counts(data.shape)
+    if grid.kernel == (1, 1):
+        return slices(data, grid)[0].reshape(-1, channels)
+    rows, columns = (
+        np.add.outer(step * np.arange(count), gap * np.arange(size))
+        for count, step, size, gap in zip(counts, grid.stride, grid.kernel, grid.dilate)
+    )
+    places = (rows[:, None, :, None] * data.shape[2] + columns[:, None]).astype("int32").reshape(-1, 1)
+    pixels = lax.optimization_barrier(data).reshape(len(data), -1, channels)
+    numbers = lax.GatherDimensionNumbers((0, 2), (1,), (1,))
+    windows = lax.gather(pixels, places, numbers, (len(data), 1, channels), mode="promise_in_bounds")
+    return windows.reshape(-1, math.prod(grid.kernel) * channels)
+
+
+def _product(left: Array, right: Array) -> Array:
+    # The barriers keep the work on either side out of the matrix library, which is slow at it.
+    return lax.optimization_barrier(lax.optimization_barrier(left) @ right)
+
+
+@functools.partial(jax.jit, static_argnums=2)
+def _forward(data: Array, filters: Array, grid: Grid) -> Array:
+    channels, matrix = data.shape[3], filters.reshape(-1, filters.shape[3])
+    if _is_depthwise(data.shape, filters.shape):
+        return total(map(jnp.multiply, taps(data, grid), contiguous(matrix)))
+    if filters.shape[2] == channels <= 4 and len(matrix) <= _MAX_TERMS:
+        # Images come with their channels first, and these few are read from there.
+        planes = lax.optimization_barrier(jnp.moveaxis(padded(data, grid.padding), 3, 1))
+        seen = [tap[..., at : at + 1] for tap in slices(jnp.moveaxis(planes, 1, 3), grid) for at in range(channels)]
+        return lax.optimization_barrier(total(map(jnp.multiply, seen, contiguous(matrix))))
+    if _is_one_product(data.shape, filters.shape, grid):
+        return _product(_windows(data, grid), matrix).reshape(len(data), *grid.counts(data.shape), -1)
+    return _plain(data, filters, grid)
+
+
+@functools.partial(jax.jit, static_argnums=(2, 3))
+def _data_gradient(head: Array, filters: Array, grid: Grid, data: Shape) -> Array:
+    is_depthwise = _is_depthwise(data, filters.shape)
+    if grid.dilate != (1, 1) or (filters.shape[2] != data[3] and not is_depthwise):
+        return jax.linear_transpose(lambda data: _plain(data, filters, grid), jnp.zeros(data, head.dtype))(head)[0]
+    phases = Phases(grid, data)
+    if is_depthwise:
+        return phases.spread(jnp.multiply, contiguous(filters[:, :, 0]), head)
+    # A convolution with a stride of 1 gives all the elements of a block, as its channels.
+    reverse = phases.arranged(filters)
+    reverse = reverse.reshape(*reverse.shape[:2], -1, head.shape[3]).swapaxes(2, 3)
+    by_taps = _prefers_products_by_tap(head.shape, reverse.shape, phases.grid)
+    blocks = (_products_by_tap if by_taps else convolve)(head, reverse, phases.grid)
+    return phases.joined(blocks.reshape(*blocks.shape[:3], *grid.stride, -1).swapaxes(2, 3))
+
+
+def _prefers_products_by_tap(data: Shape, filters: Shape, grid: Grid) -> bool:
+    """It copies an element for each output instead of each input, and multiplies no padding."""
+    pixels, windows = math.prod(data[:3]), data[0] * math.prod(grid.counts(data))
+    count, inputs, outputs = math.prod(grid.kernel), *filters[2:]
+    is_cheaper = pixels * outputs * (inputs + 2 * _COPY_COST) < windows * inputs * (outputs + _COPY_COST)
+    return count > 1 and is_cheaper and pixels * count * outputs <= _MAX_PRODUCTS
+
+
+def _products_by_tap(data: Array, filters: Array, grid: Grid) -> Array:
+    """Correlate with a stride of 1: multiply each pixel by every tap, then shift and add, one axis at a time."""
+    output = _product(data.reshape(-1, data.shape[3]), jnp.moveaxis(filters, 2, 0).reshape(data.shape[3], -1))
+    output = output.reshape(*data.shape[:3], -1)
+    for axis, (size, (low, high)) in enumerate(zip(grid.kernel, grid.padding)):
+        margins = [[(low - at, high - size + 1 + at) if i == axis else (0, 0) for i in range(2)] for at in range(size)]
+        output = lax.optimization_barrier(total(map(padded, jnp.split(output, size, 3), margins)))
+    return output
+
+
+@functools.partial(jax.jit, static_argnums=(2, 3))
+def _filter_gradient(data: Array, head: Array, grid: Grid, filters: Shape) -> Array:
+    if _is_depthwise(data.shape, filters):
+        head = lax.optimization_barrier(head)
+        return jnp.stack([channel_sums(seen * head) for seen in taps(data, grid)]).reshape(filters)
+    if _is_one_product(data.shape, filters, grid):
+        windows, rows = lax.optimization_barrier((_windows(data, grid), head.reshape(-1, filters[3])))
+        return (windows.T @ rows).reshape(filters)
+    return jax.linear_transpose(lambda filters: _plain(data, filters, grid), jnp.zeros(filters, head.dtype))(head)[0]
+
+
+def _gradients(grid: Grid, residuals: tuple[Array, Array], head: Array) -> tuple[Array, Array]:
+    data, filters = residuals
+    return _data_gradient(head, filters, grid, data.shape), _filter_gradient(data, head, grid, filters.shape)
+
+
+_convolve = jax.custom_vjp(_forward, nondiff_argnums=(2,))
+_convolve.defvjp(lambda data, filters, grid: (_convolve(data, filters, grid), (data, filters)), _gradients)
