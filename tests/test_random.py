@@ -120,3 +120,12 @@ def test_unique_zipfian_never_repeats_a_class():
 def test_bad_arguments_are_explained(call, message):
     with pytest.raises((ValueError, mx.MXNetError), match=message):
         call()
+
+
+def test_dropout_masks_are_independent_between_positions_and_between_draws():
+    mx.random.seed(0)
+    masks = np.stack([mx.nd.Dropout(mx.nd.ones(2**16), p=0.3, mode="always").asnumpy() == 0 for _ in range(8)])
+    centered = (masks - 0.3) / np.sqrt(0.21)
+    products = [centered, centered[1:] * centered[:-1]]
+    products += [centered[:, lag:] * centered[:, :-lag] for lag in (1, 2, 3, *(2**bit for bit in range(2, 16)))]
+    assert max(abs(item.mean(1)).max() * np.sqrt(item.shape[1]) for item in products) < 4.5

@@ -9,7 +9,7 @@ from . import disk_cache
 from .devices import Device
 
 _CPU_OPTIONS: dict[str, Any] = {
-    # YNNPACK's fusions make convolutional networks several times slower than XLA's own code.
+    # YNNPACK has the faster matrix product, but its other fusions are several times slower than XLA's own loops.
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_DOT",
     "xla_cpu_prefer_vector_width": 512,
     # Older versions drop optimization barriers before they fuse, and then repeat work in each consumer.

@@ -1,10 +1,15 @@
 """Doing a kernel's work on its weights alone, such as reordering filters, once for as long as the weights stay."""
 
 import functools
+import math
 import weakref
 from collections.abc import Sequence
 from typing import Any
 
+import jax.numpy as jnp
+from jax import lax
+
+from ..base import FLOAT32, Shape
 from ..context import Context
 from .equations import Equations, Excerpt
 from .kernel import Kernel, Step
@@ -13,6 +18,7 @@ from .value import Value, spec_of
 
 # A result this much larger than its sources is a broadcast, which is cheaper to repeat than to keep.
 _MAX_GROWTH = 8
+_SHORT = 4096
 
 
 class _Hoisted:
@@ -21,18 +27,25 @@ class _Hoisted:
     def __init__(self, step: Step, fixed: tuple[int, ...]) -> None:
         whole = Equations(step)
         numbers, *inputs = whole.inputs
-        hoistable = _derived(whole, {inputs[at] for at in fixed})
+        constant = {inputs[at] for at in fixed}
+        hoistable = _derived(whole, constant)
         read_late = whole.leading_to(whole.outputs, hoistable)[1]
-        handed = [item for item in read_late if item in hoistable]
+        # Each argument of a program costs microseconds, so short vectors travel as one.
+        short = [item for item in read_late if item in hoistable or item in constant]
+        short = [item for item in short if whole.types[item].size <= _SHORT and whole.types[item].dtype == FLOAT32]
+        long = [item for item in read_late if item in hoistable and item not in short]
+        handed = long + short if hoistable.intersection(read_late) else []
         read_early = whole.leading_to(handed, ())[1]
         self.sources = [at for at, item in enumerate(inputs) if item in read_early]
-        self.rest = [at for at, item in enumerate(inputs) if item in read_late]
+        self.rest = [at for at, item in enumerate(inputs) if item in read_late and item not in handed]
         self.early: Step | None = None
         if handed:
             first = Excerpt(whole, [inputs[at] for at in self.sources], handed)
-            self.early = _early_step(step.kernel.name, step.platform, first)
+            self.early = _early_step(step.kernel.name, step.platform, first, len(long))
             second = Excerpt(whole, [numbers, *(inputs[at] for at in self.rest), *handed], whole.outputs)
-            kernel = Kernel(second, step.kernel.name, step.kernel.heavy, operations=step.kernel.operations)
+            shapes = [whole.types[item].shape for item in short]
+            late = (lambda *arrays: second(*arrays[:-1], *_unpacked(arrays[-1], shapes))) if short else second
+            kernel = Kernel(late, step.kernel.name, step.kernel.heavy, operations=step.kernel.operations)
             specs = [*(step.inputs[at] for at in self.rest), *self.early.outputs]
             self.late = Step(kernel, step.platform, step.count, *specs)
 
@@ -55,10 +68,19 @@ def _derived(whole: Equations, fixed: set[int]) -> set[int]:
 
 
 @functools.lru_cache(maxsize=256)
-def _early_step(name: str, platform: str, excerpt: Excerpt) -> Step:
+def _early_step(name: str, platform: str, excerpt: Excerpt, count: int) -> Step:
     """Equal excerpts share a step, and so its results: a network keeps one copy for all shapes of its data."""
-    kernel = Kernel(lambda numbers, *arrays: excerpt(*arrays), f"weights of {name}")
-    return Step(kernel, platform, 0, *map(spec_of, excerpt.input_types))
+
+    def early(numbers: Any, *arrays: Any) -> list[Any]:
+        results = excerpt(*arrays)
+        short = lax.optimization_barrier([result.ravel() for result in results[count:]])
+        return [*results[:count], *([jnp.concatenate(short)] if short else [])]
+
+    return Step(Kernel(early, f"weights of {name}"), platform, 0, *map(spec_of, excerpt.input_types))
+
+
+def _unpacked(vector: Any, shapes: list[Shape]) -> list[Any]:
+    return list(map(jnp.reshape, lax.split(vector, list(map(math.prod, shapes))), shapes))
 
 
 _hoisted = functools.lru_cache(maxsize=512)(_Hoisted)

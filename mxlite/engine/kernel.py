@@ -57,6 +57,9 @@ class Step:
             raise type(error)(*error.args) from None
         self.outputs = tuple(map(spec_of, results))
         self.nbytes = sum(item.nbytes for item in self.outputs)
+        # The bytes of all that it reads and writes, residuals included.
+        structs = jax.tree.leaves([item.struct for item in (*inputs, *self.outputs)])
+        self.footprint = sum(item.size * item.dtype.itemsize for item in structs)
 
 
 step_for = functools.lru_cache(maxsize=2048)(Step)

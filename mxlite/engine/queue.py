@@ -1,7 +1,9 @@
 """Pending calls: pushing them, flushing them, and reading their results."""
 
 import contextlib
+import itertools
 import math
+import operator
 import os
 import sys
 import threading
@@ -18,19 +20,23 @@ from . import run
 from .devices import Device, device_for
 from .interrupts import Uninterrupted
 from .kernel import Kernel, Step, step_for
-from .schedule import schedule_for
+from .schedule import schedule_for, wiring_for
 from .value import Failure, Value
 
 MAX_PENDING_CALLS = 400
 MAX_PENDING_BYTES = 512 * 2**20
+MAX_WAITING_ROUNDS = 16
+MAX_WAITING_BYTES = 2 * 2**20
 
 # One lock for all queues: a thread may flush another's, and a donation must not race with a new reference.
 _lock = threading.RLock()
 _queues: "weakref.WeakSet[Queue]" = weakref.WeakSet()
 _naive = os.environ.get("MXNET_ENGINE_TYPE") == "NaiveEngine"
 
-# Given the reference count of an item of a list: does anything besides the list refer to it?
-_is_held = next(map(sys.getrefcount, [object()])).__lt__
+# The reference count that `map` finds for an item which only its list holds.
+_UNHELD = next(map(sys.getrefcount, [object()]))
+_DATA, _DEVICE, _SPEC = map(operator.attrgetter, ("data", "device", "spec"))
+_flat = itertools.chain.from_iterable
 
 
 class Queue:
@@ -44,12 +50,12 @@ class Queue:
             _queues.add(self)
 
     def _clear(self) -> None:
-        self.values: list[Value] = []  # the queue's only reference to each value
-        self.slots: dict[int, int] = {}
-        self.calls: list[tuple[Step, int, int, tuple[int, ...]]] = []
-        self.numbers: list[float] = []
+        # Each call's step, its inputs followed by its outputs, and its numbers.
+        self.calls: list[tuple[Step, tuple[Value, ...], Sequence[float]]] = []
+        self.cuts: tuple[int, ...] = ()
         self.heavy: list[Step] = []
-        self.nbytes = 0
+        self.on_host: set[int] = set()
+        self.nbytes = self.footprint = 0
 
     def push(self, step: Step, inputs: Sequence[Value], numbers: Sequence[float]) -> list[Value]:
         """Add a call. It counts only from the line that appends it, so an interrupt before that is harmless."""
@@ -57,30 +63,33 @@ class Queue:
             # A repeated heavy step means a loop; fusing its rounds would make a new program for each length.
             if step in self.heavy or len(self.calls) >= MAX_PENDING_CALLS or self.nbytes > MAX_PENDING_BYTES:
                 self.flush()
-            values, slots, sources = self.values, self.slots, []
             for value in inputs:
-                slot = slots.get(id(value))
-                if slot is None:
-                    if value.data is None:
+                if value.data is None:
+                    if value.queue is not self:
                         value.queue.flush()
-                    if value.device is None:
-                        self.nbytes += value.spec.nbytes
-                    values.append(value)
-                    slot = slots[id(value)] = len(values) - 1
-                sources.append(slot)
-            call = (step, len(values), len(self.numbers), tuple(sources))
-            outputs = [Value(item, None, self.device, self) for item in step.outputs]
-            for slot, value in enumerate(outputs, len(values)):
-                values.append(value)
-                slots[id(value)] = slot
-            self.numbers += numbers
-            self.calls.append(call)
+                elif value.device is None and id(value) not in self.on_host:
+                    self.on_host.add(id(value))
+                    self.nbytes += value.spec.nbytes
+            outputs = []
+            for item in step.outputs:
+                outputs.append(Value(item, None, self.device, self))
+            self.calls.append((step, (*inputs, *outputs), numbers))
             self.nbytes += step.nbytes
+            self.footprint += step.footprint
             if step.kernel.heavy:
                 self.heavy.append(step)
             if _naive:
                 self.flush()
             return outputs
+
+    def cut(self) -> None:
+        """End a round of training. One so small that starting it costs more than running it waits for the next."""
+        with _lock:
+            if self.footprint > MAX_WAITING_BYTES or len(self.cuts) >= MAX_WAITING_ROUNDS or not self.heavy:
+                self.flush()
+            else:
+                self.cuts += (len(self.calls),)
+                self.heavy, self.after_backward = [], False
 
     def flush(self) -> None:
         """Start all pending calls. JAX runs them in the background."""
@@ -88,16 +97,21 @@ class Queue:
             self.after_backward = False
             if not self.calls:
                 return
-            values, device = self.values, self.device
-            held = bytes(map(_is_held, map(sys.getrefcount, values)))
-            schedule = schedule_for(device, tuple(self.calls), held)
-            data = [value.data for value in values]
-            for slot in schedule.external:
-                if values[slot].device is not device:
-                    data[slot] = run.adopt(values[slot], device, bool(held[slot]))
+            # This runs once a step, so its loops over values are all in C.
+            steps, mentioned, numbers = zip(*self.calls)
+            values = list(dict.fromkeys(_flat(mentioned)))
+            slots = tuple(map(dict(zip(values, itertools.count())).__getitem__, _flat(mentioned)))
+            wiring = wiring_for(self.device, steps, slots, self.cuts, _UNHELD)
+            held = bytes(map(operator.gt, map(sys.getrefcount, values), wiring.references))
+            schedule = schedule_for(wiring, held)
+            data = list(map(_DATA, values))
+            for slot in itertools.compress(
+                itertools.count(), map(operator.is_not, map(_DEVICE, values), itertools.repeat(self.device))
+            ):
+                data[slot] = run.adopt(values[slot], self.device, bool(held[slot]))
             stages = run.prepare(schedule, data)
             with Uninterrupted(), jax.enable_x64(True):
-                run.execute(stages, data, self.numbers)
+                run.execute(stages, data, list(_flat(numbers)))
                 for slot in schedule.results:
                     values[slot].data = data[slot]
                 self._clear()
@@ -113,16 +127,17 @@ _local = _Local()
 
 
 def _queue(ctx: Context) -> Queue:
-    queue = _local.by_label.get(ctx.label)
-    if queue is None:
-        device = device_for(ctx)
-        queue = _local.by_label[ctx.label] = _local.by_device.setdefault(device, Queue(device))
-    return queue
+    try:
+        return _local.by_label[ctx.label]
+    except KeyError:
+        pass
+    device = device_for(ctx)
+    return _local.by_label.setdefault(ctx.label, _local.by_device.setdefault(device, Queue(device)))
 
 
 def specialize(kernel: Kernel, inputs: Sequence[Value], ctx: Context, count: int = 0) -> Step:
     """Check a kernel against its inputs' shapes and dtypes, from a cache, without pushing it."""
-    return step_for(kernel, _queue(ctx).device.platform, count, *[value.spec for value in inputs])
+    return step_for(kernel, _queue(ctx).device.platform, count, *map(_SPEC, inputs))
 
 
 def push_step(step: Step, inputs: Sequence[Value], ctx: Context, numbers: Sequence[float] = ()) -> list[Value]:
@@ -133,7 +148,7 @@ def push_step(step: Step, inputs: Sequence[Value], ctx: Context, numbers: Sequen
 def push(kernel: Kernel, inputs: Sequence[Value], ctx: Context, numbers: Sequence[float] = ()) -> list[Value]:
     """Push a call of `kernel` and return its pending outputs. Wrong shapes raise here."""
     queue = _queue(ctx)
-    step = step_for(kernel, queue.device.platform, len(numbers), *[value.spec for value in inputs])
+    step = step_for(kernel, queue.device.platform, len(numbers), *map(_SPEC, inputs))
     return queue.push(step, inputs, numbers)
 
 
@@ -149,10 +164,10 @@ def mark_backward(ctx: Context) -> None:
 
 
 def cut_after_backward() -> None:
-    """Flush if a backward pass is pending. Called as a training pass begins, it gives each pass its own program."""
+    """End the round if a backward pass is pending. Called as a training pass begins, it gives each its own program."""
     for queue in _local.by_device.values():
         if queue.after_backward:
-            queue.flush()
+            queue.cut()
 
 
 def resolve(value: Value) -> Any:
@@ -196,8 +211,7 @@ def wait_all() -> None:
 
 def place(value: Value, ctx: Context) -> Value:
     """Return `value` if it can serve on `ctx` as it is, or else a copy on that device."""
-    device = _queue(ctx).device
-    if value.device is None or value.device is device:
+    if value.device is None or value.device is (device := _queue(ctx).device):
         return value
     return Value(value.spec, device.put(resolve(value)), device, None)
 

@@ -15,15 +15,14 @@ def prepare(schedule: Schedule, data: list[Any]) -> list[Stage]:
     """Choose and compile the stages to run. This is the slow part, and it changes nothing if interrupted."""
     # Run singly, a failed input spoils only the results that depend on it.
     spoiled = Failure in map(type, data)
-    choices = [phase.singles if spoiled else phase.stages() for phase in schedule.phases]
+    phases = schedule.phases()
+    choices = [phase.singles if spoiled else phase.stages() for phase in phases]
     stages = [stage for chosen in choices for stage in chosen]
     new = [stage.program.instructions for stage in stages if stage.program.executable is None]
     if not new:
         return stages
     compiles.watch([[step for step, _ in instructions] for instructions in new])
-    choices = [
-        chosen if all(map(_compiled, chosen)) else phase.singles for chosen, phase in zip(choices, schedule.phases)
-    ]
+    choices = [chosen if all(map(_compiled, chosen)) else phase.singles for chosen, phase in zip(choices, phases)]
     return [stage for chosen in choices for stage in chosen]
 
 
@@ -53,7 +52,7 @@ def execute(stages: Sequence[Stage], data: list[Any], numbers: list[float]) -> N
     """Run stages in order, filling `data`, the list of each slot's buffer."""
     for stage in stages:
         program = stage.program
-        inputs = [data[slot] for slot in stage.inputs]
+        inputs = list(map(data.__getitem__, stage.inputs))
         try:
             if program.executable is None:
                 program.compile()
@@ -61,7 +60,7 @@ def execute(stages: Sequence[Stage], data: list[Any], numbers: list[float]) -> N
                 if not isinstance(inputs[index], np.ndarray):
                     inputs[index] = program.device.put(inputs[index])
             if stage.numbers:
-                inputs.append(np.array([numbers[at] for at in stage.numbers], np.float64))
+                inputs.append(np.array(list(map(numbers.__getitem__, stage.numbers)), np.float64))
             results = program.executable(*inputs)  # type: ignore[misc]
         except Exception as error:
             names = ", ".join(step.kernel.name for step, _ in program.instructions)

@@ -2,10 +2,14 @@
 
 Heavy calls, with the light ones between them in dataflow, make one *large* program. It returns all its outputs, so
 its structure does not depend on which results the user holds. The other light calls run before or after it: one by
-one while their list is unfamiliar, and fused once it has repeated.
+one while their list is unfamiliar, and fused once it has repeated. Small rounds of training, as in gradient
+accumulation, can be pending together. Each has its own programs, until their list has repeated often.
 """
 
+import bisect
+import collections
 import functools
+import itertools
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -14,19 +18,40 @@ from .kernel import Step
 from .program import program_for
 
 SIGHTINGS_BEFORE_FUSING = 3
+SIGHTINGS_BEFORE_JOINING_ROUNDS = 50
 
 
 class Call(NamedTuple):
     """One pushed step. Values are named by their slots in the queue, and numbers by their positions."""
 
     step: Step
-    first_output: int
+    position: int
     first_number: int
     inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
 
-    @property
-    def outputs(self) -> range:
-        return range(self.first_output, self.first_output + len(self.step.outputs))
+
+class Wiring:
+    """Pushed steps, from `slots`, which lists each one's inputs and then its outputs. `cuts` end rounds of training.
+
+    Attributes:
+        references: For each slot, the reference count of a value that only the queue holds.
+    """
+
+    def __init__(
+        self, device: Device, steps: tuple[Step, ...], slots: tuple[int, ...], cuts: tuple[int, ...], unheld: int
+    ) -> None:
+        self.device, self.cuts = device, cuts
+        self.references = [unheld + count for count in collections.Counter(slots).values()]
+        self.calls = []
+        rest, number = iter(slots), 0
+        for position, step in enumerate(steps):
+            inputs, outputs = (tuple(itertools.islice(rest, len(specs))) for specs in (step.inputs, step.outputs))
+            self.calls.append(Call(step, position, number, inputs, outputs))
+            number += step.count
+
+
+wiring_for = functools.lru_cache(maxsize=256)(Wiring)
 
 
 class Stage:
@@ -89,18 +114,28 @@ class Phase:
 class Schedule:
     """The phases for one list of calls. `held` says, slot by slot, whether anything outside refers to the value."""
 
-    def __init__(self, device: Device, pushed: tuple[tuple[Step, int, int, tuple[int, ...]], ...], held: bytes) -> None:
-        needed = {slot for slot, flag in enumerate(held) if flag}
-        calls = _leading_to([Call(*call) for call in pushed], needed)
-        made = {slot for call in calls for slot in call.outputs}
-        self.external = sorted({slot for call in calls for slot in call.inputs} - made)
-        self.results = sorted(made & needed)
-        self.phases: list[Phase] = []
-        before, large, after = _partition(calls)
-        for group in (after, large, before):
-            if group:
-                self.phases.insert(0, Phase(device, group, needed, large=group is large))
+    def __init__(self, wiring: Wiring, held: bytes) -> None:
+        self.device = wiring.device
+        needed = self.needed = {slot for slot, flag in enumerate(held) if flag}
+        calls = self.calls = _leading_to(wiring.calls, needed)
+        self.results = sorted({slot for call in calls for slot in call.outputs} & needed)
+        self.sightings = 0
+        self._phases: list[Phase] = []
+        grouped = itertools.groupby(calls, lambda call: bisect.bisect(wiring.cuts, call.position))
+        rounds = [list(group) for _, group in grouped]
+        self.has_rounds = len(rounds) > 1
+        for before, large, after in map(_partition, reversed(rounds)):
+            for group in filter(None, (after, large, before)):
+                self._phases.insert(0, Phase(self.device, group, needed, large=group is large))
                 needed = needed | {slot for call in group for slot in call.inputs}
+
+    def phases(self) -> list[Phase]:
+        """Return the phases to run this time."""
+        self.sightings += 1
+        if self.has_rounds and self.sightings == SIGHTINGS_BEFORE_JOINING_ROUNDS:
+            self._phases = [Phase(self.device, self.calls, self.needed, large=False)]
+            self._phases[0].always_fused = True
+        return self._phases
 
 
 schedule_for = functools.lru_cache(maxsize=256)(Schedule)
@@ -119,13 +154,13 @@ def _leading_to(calls: list[Call], slots: Iterable[int]) -> list[Call]:
 def _partition(calls: list[Call]) -> tuple[list[Call], list[Call], list[Call]]:
     """Divide calls into those before the large program, in it, and after it."""
     heavy_outputs = [slot for call in calls if call.step.kernel.heavy for slot in call.outputs]
-    upstream = {call.first_output for call in _leading_to(calls, heavy_outputs)}
+    upstream = {call.position for call in _leading_to(calls, heavy_outputs)}
     downstream: set[int] = set()
     before, large, after = [], [], []
     for call in calls:
         if call.step.kernel.heavy or not downstream.isdisjoint(call.inputs):
             downstream.update(call.outputs)
-            if call.first_output in upstream:
+            if call.position in upstream:
                 large.append(call)
             else:
                 after.append(call)
@@ -140,7 +175,7 @@ def _donations(calls: Sequence[Call], external: list[int], returned: set[int]) -
     for call in calls:
         for source, target in call.step.kernel.donates:
             if call.step.inputs[source] is call.step.outputs[target]:
-                heir.setdefault(call.inputs[source], call.first_output + target)
+                heir.setdefault(call.inputs[source], call.outputs[target])
     pairs = {}
     for source in external:
         slot = source

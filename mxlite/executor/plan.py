@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import operator
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
@@ -15,6 +16,8 @@ from ..graph.lowering import Part, Stretch, close_shapes, divide, open_nodes
 from ..ndarray import NDArray, dispatch, wrap
 from ..ndarray.prepared import averaging
 from ..tape import Entry
+
+_VALUE = operator.attrgetter("value")
 
 
 @functools.lru_cache(maxsize=256)
@@ -114,13 +117,13 @@ class Plan:
 
         Return the heads' values, their places on the tape, and each stage's entry.
         """
-        values = [array.value for array in arrays]
+        values = list(map(_VALUE, arrays))
         nodes = None if parents is None else list(parents)
         kernels = self.kernels(is_train, tuple([value.spec for value in values]) if self.is_open else None)
         entries: list[Entry | None] = []
         for stage, kernel, numbers in zip(self.stages, kernels, draws):
-            inputs = [values[slot] for slot in stage.inputs]
-            sources = None if nodes is None else [nodes[slot] for slot in stage.inputs]
+            inputs = list(map(values.__getitem__, stage.inputs))
+            sources = None if nodes is None else list(map(nodes.__getitem__, stage.inputs))
             if stage.python:
                 outputs, entry = _run_python(stage, arrays, inputs, sources, ctx, is_train)
             elif sources is None:

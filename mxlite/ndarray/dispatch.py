@@ -1,6 +1,8 @@
 """Running operators and kernels on arrays: pushing them, recording them, and writing to `out`."""
 
 import functools
+import itertools
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -13,6 +15,10 @@ from ..tape import Entry, Node, Scope, Traced, state
 from .cell import Cell, assign_all
 from .prepared import Prepared, averaging, prepare
 
+_CELLS = itertools.repeat(Cell)
+_SIMPLE = frozenset({bool, float, int, str})
+_VALUE, _NODE, _CONTEXT = map(operator.attrgetter, ("value", "_node", "_ctx"))
+
 
 def function_for(op: Operator, alias: str) -> Callable[..., Any]:
     """Return the function `mx.nd.X` of an operator."""
@@ -20,16 +26,32 @@ def function_for(op: Operator, alias: str) -> Callable[..., Any]:
     @functools.wraps(op.function, assigned=("__doc__",))
     def function(*args: Any, out: Any = None, name: str | None = None, **kwargs: Any) -> Any:
         ctx = kwargs.pop("ctx", None)
-        positional, named, attributes = calling.divide(op, args, kwargs, Cell)
-        prepared, numbers = prepare(op, attributes)
-        inputs = calling.arrange(prepared.operation, positional, named)
-        for input_name, array in zip(prepared.operation.input_names, inputs):
-            if array is None:
-                raise ops.failure(op, "", f"the input {input_name!r} is required")
-        return run(prepared, inputs, numbers, out, ctx)
+        count = sum(map(isinstance, args, _CELLS))
+        # Most calls have their arrays first and then simple values, and a loop repeats them.
+        if not is_python and _SIMPLE.issuperset(map(type, (*args[count:], *kwargs.values()))):
+            prepared, numbers = _resolved_simply(op, count, args[count:], *kwargs.items())
+            return run(prepared, args[:count], numbers, out, ctx)
+        return run(*_resolved(op, args, kwargs), out, ctx)
 
+    is_python = isinstance(op, PythonOperator)
     function.__name__ = function.__qualname__ = alias
     return function
+
+
+def _resolved(op: Operator, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Prepared, list[Cell], list[float]]:
+    positional, named, attributes = calling.divide(op, args, kwargs, Cell)
+    prepared, numbers = prepare(op, attributes)
+    inputs = calling.arrange(prepared.operation, positional, named)
+    for input_name, array in zip(prepared.operation.input_names, inputs):
+        if array is None:
+            raise ops.failure(op, "", f"the input {input_name!r} is required")
+    return prepared, inputs, numbers
+
+
+@functools.lru_cache(maxsize=1024)
+def _resolved_simply(op: Operator, count: int, rest: tuple[Any, ...], *items: Any) -> tuple[Prepared, list[float]]:
+    prepared, _, numbers = _resolved(op, (*[Cell()] * count, *rest), dict(items))
+    return prepared, numbers
 
 
 def invoke(
@@ -73,13 +95,15 @@ def _run_kernel(prepared: Prepared, inputs: Sequence[Cell], numbers: Sequence[fl
     if operation.op.is_random:
         numbers = [*engine.random.draw(), *numbers]
     make = (inputs[0] if inputs else Cell).result_class._holding
-    values = [array.value for array in inputs]
+    values = list(map(_VALUE, inputs))
     step = engine.specialize(prepared.kernels[state.training], values, ctx, len(numbers))
     entry = None
     if state.recording:
-        outputs, entry = tape.call(step, values, [array._node for array in inputs], ctx, numbers, operation.op.heavy)
+        outputs, entry = tape.call(step, values, map(_NODE, inputs), ctx, numbers, operation.op.heavy)
     else:
         outputs = engine.push_step(step, values, ctx, numbers)
+    if len(outputs) == 1 and not operation.mutated:
+        return [make(outputs[0], ctx, entry and (entry, 0))]
     count = len(operation.output_names)
     if len(outputs) > count:
         if operation.mutated:
@@ -169,7 +193,7 @@ def write(targets: Sequence[Any], results: Sequence[Cell], doer: str) -> None:
         if target._spec is not result._spec:
             raise MXNetError(f"{doer} gives {result._spec}, which cannot be written into an array of {target._spec}.")
         check_writable(target)
-    assign_all(targets, [engine.place(result.value, target._ctx) for target, result in zip(targets, results)])
+    assign_all(targets, list(map(engine.place, map(_VALUE, results), map(_CONTEXT, targets))))
     if state.recording:
         for target, result in zip(targets, results):
             target._node = result._node
@@ -197,7 +221,7 @@ def apply(kernel: Kernel, inputs: Sequence[Cell], numbers: Sequence[float] = (),
 def overwrite(kernel: Kernel, inputs: Sequence[Cell], targets: Sequence[Cell], numbers: Sequence[float] = ()) -> None:
     """Push a kernel off the tape, on the first target's context, and write its outputs into `targets`."""
     leave_trace(targets)
-    outputs = engine.push(kernel, [array.value for array in inputs], targets[0]._ctx, numbers)
+    outputs = engine.push(kernel, list(map(_VALUE, inputs)), targets[0]._ctx, numbers)
     if [value.spec for value in outputs] != [target._spec for target in targets]:
         found, wanted = [value.spec for value in outputs], [target._spec for target in targets]
         raise MXNetError(f"{kernel.name} gives {found}, which cannot be written into arrays of {wanted}.")
@@ -206,7 +230,9 @@ def overwrite(kernel: Kernel, inputs: Sequence[Cell], targets: Sequence[Cell], n
 
 def deliver(totals: Mapping[tape.Sink, Traced]) -> None:
     """Write the results of a backward pass into the gradient arrays."""
-    arrays = [sink.array for sink in totals]
-    assign_all(arrays, [engine.place(value, array._ctx) for array, (value, _) in zip(arrays, totals.values())])
-    for sink in totals:
+    arrays, values = [], []
+    for sink, (value, _) in totals.items():
+        arrays.append(sink.array)
+        values.append(engine.place(value, sink.array._ctx))
         sink.fresh = True
+    assign_all(arrays, values)

@@ -20,7 +20,7 @@ from . import indexing
 from .arithmetic import combine
 from .cell import Cell
 from .differentiable import Differentiable
-from .dispatch import invoke, write
+from .dispatch import invoke
 from .indexing import is_watched
 
 
@@ -202,7 +202,7 @@ class NDArray(Differentiable, overloads.Arithmetic, OperatorMethods):
         source = self if other._spec is self._spec else self.astype(other._spec.dtype)
         if is_watched():
             return invoke("_copyto", (source,), {}, out=other, ctx=other._ctx)
-        write((other,), (source,), "copyto")
+        other.assign(engine.place(source.value, other._ctx))
         return other
 
     def as_in_context(self, context: Context) -> Any:

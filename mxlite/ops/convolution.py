@@ -7,7 +7,7 @@ from jax import Array, lax
 
 from . import cpu
 from .attributes import Attrs, Shape
-from .cpu.convolution import convolve
+from .cpu.convolution import convolve, deconvolve
 from .cpu.reductions import add_bias
 from .cpu.windows import Grid
 from .layer_rules import Layout, along, channel_axis, keeps_batch, per_axis, with_optional_bias
@@ -160,6 +160,11 @@ def deconvolution(
     pad, adj = per_axis("pad", pad, spatial, 0), per_axis("adj", adj, spatial, 0)
     if any(size - 2 * margin + extra < 1 for size, margin, extra in zip(full, pad, adj)):
         raise ValueError(f"pad={pad} leaves nothing of an output of size {full}")
+    if spatial == 2 and cpu.serves(data):
+        grid = Grid(kernel, stride, tuple((margin, margin - extra) for margin, extra in zip(pad, adj)), dilate)
+        shape = (len(data), *(size - sum(margins) for size, margins in zip(full, grid.padding)), num_filter)
+        output = deconvolve(jnp.moveaxis(data, axis, 3), jnp.moveaxis(weight, (axis, 0), (2, 3)), grid, shape)
+        return jnp.moveaxis(output if bias is None else add_bias(output, bias), 3, axis)
     output = lax.conv_general_dilated(
         data,
         _transposed_filters(weight, axis, num_group),

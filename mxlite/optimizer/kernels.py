@@ -1,6 +1,7 @@
 """The kernel that applies one rule to many parameters."""
 
 import functools
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -68,9 +69,6 @@ def update_kernel(name: str, rule: Rule, kinds: Kinds, layouts: tuple[tuple[Any,
 
     def update(numbers: Array, *arrays: Array) -> list[Array]:
         results: list[Array] = []
-        if heavy and on_cpu():
-            # XLA copies a weight that it would update in place while the backward pass may still read it.
-            arrays = lax.optimization_barrier(arrays)
         for layout, hyper, grad in zip(parameters, _unflatten(kinds, numbers, len(parameters)), arrays[written:]):
             old = arrays[len(results) : len(results) + 1 + layout.master + layout.states]
             weight, *states = old[layout.master :]
@@ -83,5 +81,14 @@ def update_kernel(name: str, rule: Rule, kinds: Kinds, layouts: tuple[tuple[Any,
             results += new
         return results
 
+    def update_anywhere(numbers: Array, *arrays: Array) -> list[Array]:
+        if not on_cpu():
+            return update(numbers, *arrays)
+        # XLA vectorizes only the last axis, which is short in a filter. The first barrier also makes the update wait
+        # for the whole backward pass: XLA copies a weight that it overwrites while that may still read it.
+        rows = [array.reshape(len(array), math.prod(array.shape[1:])) if array.ndim > 2 else array for array in arrays]
+        results = lax.optimization_barrier(update(numbers, *lax.optimization_barrier(rows)))
+        return [result.reshape(array.shape) for result, array in zip(results, arrays)]
+
     donates = tuple((at, at) for at in range(written))
-    return Kernel(update, name, heavy=heavy, donates=donates, operations=len(parameters))
+    return Kernel(update_anywhere, name, heavy=heavy, donates=donates, operations=len(parameters))

@@ -1,10 +1,12 @@
 """The reverse pass: from heads, through the entries that lead to a sink, in segments between Python barriers."""
 
+import itertools
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from ..base import MXNetError
 from ..context import Context
+from ..engine import Step
 from .entry import Entry, Node, Sink, Traced
 from .segment import Pending, Segment, Target
 
@@ -14,12 +16,12 @@ SinksOf = Callable[[Entry], Mapping[int, Sink] | None]
 # A shorter tape is one kernel even if it holds a loop.
 LONG_TAPE = 48
 
-_BY_ORDER = operator.attrgetter("order")
+_BY_ORDER, _SINKS = operator.attrgetter("order"), operator.attrgetter("sinks")
 
 
 def backward(heads: Heads, retain: bool) -> dict[Sink, Traced]:
     """Return what each attached sink that the heads reach should now hold. A head's gradient of None is ones."""
-    return _propagate(heads, _attached, retain, record=False)
+    return _propagate(heads, _SINKS, retain, record=False)
 
 
 def gradients(heads: Heads, sinks: Mapping[Node, Sink], retain: bool, record: bool) -> dict[Sink, Traced]:
@@ -30,58 +32,57 @@ def gradients(heads: Heads, sinks: Mapping[Node, Sink], retain: bool, record: bo
     return _propagate(heads, by_entry.get, retain, record)
 
 
-def _attached(entry: Entry) -> Mapping[int, Sink] | None:
-    sinks = entry.sinks
-    return sinks and {index: sink for index, sink in sinks.items() if sink.array is not None}
-
-
-def _ancestors(heads: Heads) -> list[Entry]:
-    """Return the entries that the heads depend on, oldest first."""
-    stack = list({node[0]: None for node, _ in heads})
-    found = set(stack)
-    while stack:
-        entry = stack.pop()
-        if entry.freed:
+def _calls(heads: Heads) -> list[Entry]:
+    """Return the recorded calls that the heads depend on, oldest first."""
+    found: dict[Entry, None] = {}
+    stack: list[Node | None] = [node for node, _ in heads]
+    for entry, _ in filter(None, stack):
+        if entry.parents:
+            if entry not in found:
+                found[entry] = None
+                stack += entry.parents
+        elif entry.freed:
             raise MXNetError(
                 "This graph was freed by an earlier backward pass. To differentiate it again, pass retain_graph=True "
                 "to every backward() but the last."
             )
-        for node in entry.parents:
-            if node is not None and node[0] not in found:
-                found.add(node[0])
-                stack.append(node[0])
     return sorted(found, key=_BY_ORDER)
 
 
 def _propagate(heads: Heads, sinks_of: SinksOf, retain: bool, record: bool) -> dict[Sink, Traced]:
-    entries = _ancestors(heads)
+    entries = _calls(heads)
     # For each entry with a sink above it, the targets of its inputs. Any other node is a target only if it has a sink.
     flows: dict[Entry, list[Target | None]] = {}
-    ends: dict[Node | None, Sink] = {}
-    taps: dict[Entry, Mapping[int, Sink]] = {}
-    reached: dict[Sink, None] = {}
+
+    def target_for(node: Node | None) -> Target | None:
+        if node is None or node[0] in flows:
+            return node
+        sinks = sinks_of(node[0])
+        sink = sinks.get(node[1]) if sinks else None
+        return None if sink is None or sink.array is None else sink
+
     for entry in entries:
-        if entry.parents:
-            targets = [node if node is not None and node[0] in flows else ends.get(node) for node in entry.parents]
-            if any(targets):
-                flows[entry] = targets
-        sinks = sinks_of(entry)
-        if sinks:
-            for index, sink in sinks.items():
-                reached[sink] = None
-                ends[entry, index] = sink
-            taps[entry] = sinks
+        targets = list(map(target_for, entry.parents))
+        if any(targets):
+            flows[entry] = targets
+    starts = [target_for(node) for node, _ in heads]
+    reached = [item for item in dict.fromkeys(itertools.chain(starts, *flows.values())) if type(item) is Sink]
+    taps: dict[Entry, dict[int, Sink]] = {}
+    for entry in filter(sinks_of, entries):
+        sinks = taps[entry] = {at: sink for at, sink in (sinks_of(entry) or {}).items() if sink.array is not None}
+        reached += [sink for sink in sinks.values() if sink not in reached]
     if not reached:
         return {}
 
     pending: Pending = {sink: [(sink.array.value, None)] for sink in reached if sink.add}
-    for node, gradient in heads:
-        target = node if node[0] in flows else ends.get(node)
+    for target, (_, gradient) in zip(starts, heads):
         if target is not None:
             pending.setdefault(target, []).append(gradient)
     segment, is_long = None, len(flows) > LONG_TAPE
+    layers: set[tuple[Step, Sink]] = set()
     for entry, targets in reversed(flows.items()):
-        if segment is None or segment.ctx.label != entry.ctx.label or (is_long and segment.repeats(entry, targets)):
+        is_repeat = is_long and entry.python is None and _repeats(entry.step, targets, layers)
+        if segment is None or segment.ctx.label != entry.ctx.label or is_repeat:
             if segment is not None:
                 segment.run(pending)
             segment = Segment(entry.ctx, record)
@@ -101,16 +102,28 @@ def _propagate(heads: Heads, sinks_of: SinksOf, retain: bool, record: bool) -> d
     if segment is not None:
         segment.run(pending)
     del segment
-    totals = dict(zip(reached, _totals(reached, pending, entries[-1].ctx, record)))
+    totals = dict(zip(reached, _totals(reached, pending, heads[0][0][0].ctx, record)))
 
     for entry in reversed(flows):
         if entry.after is not None:
             entry.after()
     if not retain:
         for entry in entries:
-            if entry.parents:
-                entry.free()
+            entry.free()
     return totals
+
+
+def _repeats(step: Step, targets: Sequence[Target | None], seen: set[tuple[Step, Sink]]) -> bool:
+    """Whether `seen` has this layer already, with the same weight. If so, start it afresh. Either way, add the layer.
+
+    A repeat means a loop. Its rounds share their kernels, while one kernel for all would be new for each length.
+    """
+    layer = {(step, target) for target in targets if isinstance(target, Sink)}
+    is_repeat = not seen.isdisjoint(layer)
+    if is_repeat:
+        seen.clear()
+    seen |= layer
+    return is_repeat
 
 
 def _totals(targets: Iterable[Target], pending: Pending, ctx: Context, record: bool) -> list[Traced]:
@@ -119,6 +132,6 @@ def _totals(targets: Iterable[Target], pending: Pending, ctx: Context, record: b
     if unsummed:
         segment = Segment(ctx, record)
         for target in unsummed:
-            segment.slot(target)
+            segment.include(target)
         segment.run(pending)
     return [pending.pop(target)[0] for target in targets]  # type: ignore[misc]

@@ -1,7 +1,7 @@
 """Entries of the tape, and how a call becomes one."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from .. import engine
@@ -50,16 +50,17 @@ class Entry:
     freed = False
     live = False
 
-    def __init__(self, parents: Sequence[Node | None], specs: Sequence[Spec], ctx: Context) -> None:
-        # What is left of a graph that was freed before this call is a constant to it, as in MXNet.
-        self.parents = [None if node is None or node[0].freed else node for node in parents]
+    def __init__(self, parents: Iterable[Node | None], specs: Sequence[Spec], ctx: Context) -> None:
+        self.parents = list(parents)
         self.specs = specs
         self.ctx = ctx
         self.order = next(_clock)
-        for node in self.parents:
-            if node is not None and node[0].live:
+        for entry, _ in filter(None, self.parents):
+            if entry.freed:
+                # What is left of a graph that was freed before this call is a constant to it, as in MXNet.
+                self.parents = [None if node is None or node[0].freed else node for node in self.parents]
+            elif entry.live:
                 self.live = True
-                break
 
     def tap(self, index: int, sink: Sink) -> None:
         """Send the gradient of an output to `sink` as well as on to the inputs."""
@@ -81,7 +82,7 @@ def leaf(spec: Spec, ctx: Context, sink: Sink) -> Node:
 def call(
     step: Step,
     inputs: Sequence[Value],
-    parents: Sequence[Node | None],
+    parents: Iterable[Node | None],
     ctx: Context,
     numbers: Sequence[float] = (),
     costly: bool = False,
@@ -90,7 +91,7 @@ def call(
     entry = Entry(parents, step.outputs, ctx)
     entry.step, entry.numbers, entry.inputs = step, numbers, inputs
     if costly and any(entry.parents):
-        entry.split = split_for(step, tuple([node is not None for node in entry.parents]))
+        entry.split = split_for(step, tuple(map(bool, entry.parents)))
         outputs = engine.push_step(entry.split.forward, inputs, ctx, numbers)
         entry.residuals = outputs.pop()
         return outputs, entry

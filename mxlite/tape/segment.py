@@ -1,6 +1,8 @@
 """A run of tape entries, differentiated in reverse as one kernel that is cached by its structure."""
 
+import collections
 import functools
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -27,37 +29,27 @@ class Segment:
     def __init__(self, ctx: Context, record: bool) -> None:
         self.ctx = ctx
         self.record = record
-        self.slots: dict[Target, int] = {}
+        # The number of the accumulator that sums each target's gradient, given on first use.
+        self.slots: dict[Any, int] = collections.defaultdict(itertools.count().__next__, {None: -1})
         self.finished: list[Target] = []
         self.pulls: list[Pull] = []
         self.inputs: list[Value] = []
         self.parents: list[Node | None] = []
         self.numbers: list[float] = []
-        self.layers: set[tuple[Step, Sink]] = set()
 
-    def repeats(self, entry: Entry, targets: Sequence[Target | None]) -> bool:
-        """Whether the segment has this layer already, with the same weight.
-
-        That means a loop. Its rounds share their kernels, while one kernel for all would be new for each length.
-        """
-        return entry.python is None and any((entry.step, target) in self.layers for target in targets)
-
-    def slot(self, target: Target) -> int:
-        """Return the number of the accumulator that sums the gradient of `target`."""
-        return self.slots.setdefault(target, len(self.slots))
+    def include(self, target: Target) -> int:
+        """Have the segment sum the gradient of `target`, and return its accumulator."""
+        return self.slots[target]
 
     def forward_to(self, node: Node, sink: Sink) -> None:
         """Add the gradient of a node, which must be complete, to a sink."""
-        self.pulls.append((None, (self.slot(node),), (self.slot(sink),)))
+        self.pulls.append((None, (self.slots[node],), (self.slots[sink],)))
 
     def pull(self, entry: Entry, targets: Sequence[Target | None]) -> None:
         """Pass the gradients of an entry's outputs on to `targets`, one for each input."""
-        slots = self.slots
-        nodes = [(entry, index) for index in range(len(entry.specs))]
-        heads = tuple([slots.setdefault(node, len(slots)) for node in nodes])
-        tails = tuple([-1 if target is None else slots.setdefault(target, len(slots)) for target in targets])
+        nodes = list(zip(itertools.repeat(entry), range(len(entry.specs))))
+        heads, tails = tuple(map(self.slots.__getitem__, nodes)), tuple(map(self.slots.__getitem__, targets))
         self.finished += nodes
-        self.layers.update((entry.step, target) for target in targets if isinstance(target, Sink))
         # Residuals hide how they depend on the inputs, which a gradient of the gradient needs to know.
         if entry.split is None or entry.residuals is None or self.record:
             self.pulls.append((entry.step, heads, tails))
@@ -66,21 +58,21 @@ class Segment:
             self.numbers += entry.numbers
         else:
             self.pulls.append((entry.split, heads, tails))
-            self.inputs += [entry.inputs[at] for at in entry.split.kept]
+            self.inputs += map(entry.inputs.__getitem__, entry.split.kept)
             self.inputs.append(entry.residuals)
 
     def run(self, pending: Pending) -> None:
         """Push the kernel. It takes its targets' gradients so far from `pending`, and puts back those unfinished."""
         slots, seeds = self.slots, []
-        for target in [target for target in pending if target in slots]:
+        for target in list(filter(slots.__contains__, pending)):
             for traced in pending.pop(target):
                 seeds.append((slots[target], _spec_of(target) if traced is None else None))
                 if traced is not None:
                     self.inputs.append(traced[0])
                     self.parents.append(traced[1])
-        for target in self.finished:
+        for target in (None, *self.finished):
             del slots[target]
-        results = tuple([(slot, _spec_of(target)) for target, slot in slots.items()])
+        results = tuple(zip(slots.values(), map(_spec_of, slots)))
         kernel = _kernel(tuple(self.pulls), tuple(seeds), results, len(self.inputs))
         step = engine.specialize(kernel, self.inputs, self.ctx, len(self.numbers))
         if self.record:

@@ -4,6 +4,7 @@ Filters have the shape (height, width, channels in a group, outputs).
 """
 
 import functools
+import itertools
 import math
 
 import jax
@@ -88,9 +89,8 @@ def _forward(data: Array, filters: Array, grid: Grid) -> Array:
     if _is_depthwise(data.shape, filters.shape):
         return total(map(jnp.multiply, taps(data, grid), contiguous(matrix)))
     if filters.shape[2] == channels <= 4 and len(matrix) <= _MAX_TERMS:
-        # Images come with their channels first, and these few are read from there.
-        planes = lax.optimization_barrier(jnp.moveaxis(padded(data, grid.padding), 3, 1))
-        seen = [tap[..., at : at + 1] for tap in slices(jnp.moveaxis(planes, 1, 3), grid) for at in range(channels)]
+        # Images come with their channels first, so each of these few is a plane of its own.
+        seen = itertools.chain(*zip(*(taps(data[..., at : at + 1], grid) for at in range(channels))))
         return lax.optimization_barrier(total(map(jnp.multiply, seen, contiguous(matrix))))
     if _is_one_product(data.shape, filters.shape, grid):
         return _product(_windows(data, grid), matrix).reshape(len(data), *grid.counts(data.shape), -1)
@@ -149,3 +149,17 @@ def _gradients(grid: Grid, residuals: tuple[Array, Array], head: Array) -> tuple
 
 _convolve = jax.custom_vjp(_forward, nondiff_argnums=(2,))
 _convolve.defvjp(lambda data, filters, grid: (_convolve(data, filters, grid), (data, filters)), _gradients)
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3))
+def deconvolve(data: Array, filters: Array, grid: Grid, shape: Shape) -> Array:
+    """Apply the transpose of the convolution that takes a map of this `shape`."""
+    return _data_gradient(data, filters, grid, shape)
+
+
+def _reverse_gradients(grid: Grid, shape: Shape, residuals: tuple[Array, Array], head: Array) -> tuple[Array, Array]:
+    data, filters = residuals
+    return convolve(head, filters, grid), _filter_gradient(head, data, grid, filters.shape)
+
+
+deconvolve.defvjp(lambda data, filters, *rest: (deconvolve(data, filters, *rest), (data, filters)), _reverse_gradients)
