@@ -83,7 +83,8 @@ class Row:
         return self
 
     def __str__(self):
-        return "-".join([self.operator, *(f"{name}={value}" for name, value in self.attributes.items())])[:80]
+        shown = (f"{name}={value}" for name, value in self.attributes.items() if name != "subgraphs")
+        return "-".join([self.operator, *shown])[:80]
 
 
 def each(operators, /, *inputs, **attributes):

@@ -42,6 +42,10 @@ _MOVES: dict[str, Callable[..., Any]] = {
 }
 
 
+def _literal(item: Any) -> np.ndarray:
+    return np.asarray(item.val, item.aval.dtype)
+
+
 def in_numpy(step: Step) -> Callable[[Sequence[Any]], list[np.ndarray]] | None:
     """Return a function from a step's inputs to new arrays of its outputs, if the step is a small move on a CPU."""
     specs = (*step.inputs, *step.outputs)
@@ -58,7 +62,7 @@ def in_numpy(step: Step) -> Callable[[Sequence[Any]], list[np.ndarray]] | None:
         known = dict(zip(jaxpr.invars, map(np.asarray, [(), *inputs])))
 
         def read(item: Any) -> np.ndarray:
-            return np.asarray(item.val, item.aval.dtype) if isinstance(item, Literal) else known[item]
+            return known[item] if type(item) is not Literal else _literal(item)
 
         for equation in jaxpr.eqns:
             results = _MOVES[equation.primitive.name](*map(read, equation.invars), **equation.params)

@@ -76,7 +76,7 @@ class Value:
 
     def is_ready(self) -> bool:
         """Whether the data could be read without waiting."""
-        return isinstance(self.data, np.ndarray) or (isinstance(self.data, jax.Array) and self.data.is_ready())
+        return isinstance(self.data, np.ndarray) or (hasattr(self.data, "is_ready") and self.data.is_ready())
 
 
 def from_host(array: np.ndarray) -> Value:

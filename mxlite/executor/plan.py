@@ -140,7 +140,7 @@ class Plan:
             values += outputs[: stage.count]
             entries.append(entry)
             if nodes is not None:
-                nodes += [entry and (entry, at) for at in range(stage.count)]
+                nodes += [None if entry is None else (entry, at) for at in range(stage.count)]
         return [values[slot] for slot in self.heads], [nodes and nodes[slot] for slot in self.heads], entries
 
 

@@ -74,6 +74,7 @@ def _propagate(heads: Heads, sinks_of: SinksOf, retain: bool, record: bool) -> d
     if not reached:
         return {}
 
+    (first, _), _ = heads[0]
     pending: Pending = {sink: [(sink.array.value, None)] for sink in reached if sink.add}
     for target, (_, gradient) in zip(starts, heads):
         if target is not None:
@@ -102,7 +103,7 @@ def _propagate(heads: Heads, sinks_of: SinksOf, retain: bool, record: bool) -> d
     if segment is not None:
         segment.run(pending)
     del segment
-    totals = dict(zip(reached, _totals(reached, pending, heads[0][0][0].ctx, record)))
+    totals = dict(zip(reached, _totals(reached, pending, first.ctx, record)))
 
     for entry in reversed(flows):
         if entry.after is not None:

@@ -44,6 +44,8 @@ class Split:
     Residuals that are plain inputs stay out of the bundle, and backward takes them from the inputs that it is given.
     """
 
+    _tree: Any
+
     def __init__(self, step: Step, mask: Mask) -> None:
         self.step = step
         self.inputs = [at for at, wanted in enumerate(mask) if wanted and is_float(step.inputs[at].dtype)]

@@ -70,8 +70,8 @@ class Segment:
                 if traced is not None:
                     self.inputs.append(traced[0])
                     self.parents.append(traced[1])
-        for target in (None, *self.finished):
-            del slots[target]
+        for finished in (None, *self.finished):
+            del slots[finished]
         results = tuple(zip(slots.values(), map(_spec_of, slots)))
         kernel = _kernel(tuple(self.pulls), tuple(seeds), results, len(self.inputs))
         step = engine.specialize(kernel, self.inputs, self.ctx, len(self.numbers))

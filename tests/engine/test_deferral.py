@@ -1,6 +1,7 @@
 """The engine runs work late and fused, and nobody can tell."""
 
 import os
+import platform
 import signal
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import pytest
 
 import mxlite as mx
 from mxlite import engine
-from mxlite.engine import program, queue
+from mxlite.engine import program, queue, schedule
 
 
 def network():
@@ -212,3 +213,40 @@ def test_importing_changes_no_jax_setting_and_starts_no_backend():
 def test_a_gpu_that_is_not_there_names_the_ways_out():
     with pytest.raises(mx.MXNetError, match="MXLITE_GPU_FALLBACK|numbered from 0"):
         mx.nd.ones(2, ctx=mx.gpu(mx.num_gpus()))
+
+
+def test_small_rounds_of_accumulation_become_one_program_with_the_same_results():
+    def train():
+        mx.random.seed(0)
+        module = mx.mod.Module(network())
+        module.bind([("data", (6, 5))], [("softmax_label", (6,))], grad_req="add")
+        module.init_params(mx.init.Xavier())
+        module.init_optimizer(optimizer_params={"learning_rate": 0.002})
+        batches = [mx.io.DataBatch([mx.nd.array(rows)], [mx.nd.array([0, 1, 2] * 2)]) for rows in data]
+        for _ in range(schedule.SIGHTINGS_BEFORE_JOINING_ROUNDS + 5):
+            for batch in batches:
+                module.forward_backward(batch)
+            module.update()
+            module.zero_grad()
+        return [array.asnumpy() for group in module.get_params() for array in group.values()]
+
+    data, before = np.random.default_rng(0).normal(size=(3, 6, 5)), engine.compiles.count
+    deferred = train()
+    assert [record.kernels.count("backward") for record in engine.compiles.since(before) if record.heavy] == [1, 1, 3]
+    with engine.naive():
+        for found, wanted in zip(deferred, train(), strict=True):
+            np.testing.assert_allclose(found, wanted, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the settings are glibc's")
+def test_freed_memory_is_kept_unless_that_is_turned_off():
+    code = (
+        "import mxlite as mx, resource; x = mx.nd.ones((4096, 5000)) + 0\n"
+        "def faults(): (x * 2).wait_to_read(); return resource.getrusage(0).ru_minflt\n"
+        "counts = [faults() for _ in range(12)]; print(counts[-1] - counts[-2])"
+    )
+    kept, returned = (
+        int(subprocess.check_output([sys.executable, "-c", code], env={**os.environ, "MXLITE_KEEP_MEMORY": setting}))
+        for setting in "10"
+    )
+    assert kept < 30 < returned

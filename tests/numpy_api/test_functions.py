@@ -28,13 +28,15 @@ AS_IN_NUMPY = """
     np.tril(s, -1); np.triu(s); s.diagonal(1); np.pad(x, ((1, 0), (0, 2)), constant_values=3); np.pad(x, 1, "reflect")
     np.concatenate([x, y], axis=None); np.stack([x, y], 1); np.vstack([x[0], y]); np.hstack([x, y]); np.dstack([x, y])
     np.column_stack([x[0], y[0]]); np.append(x, y); np.split(x, 3, 1); np.split(x, [1, 5], 1); np.hsplit(x[0], 3)
-    np.array_split(x, 2, 1); np.vsplit(x, 1); np.atleast_3d(x, y[0]); np.meshgrid(x[0], y[:, 0]); np.delete(x, [0, 2], 1)
+    np.array_split(x, 2, 1); np.vsplit(x, 1); np.atleast_3d(x, y[0]); np.meshgrid(x[0], y[:, 0])
+    np.delete(x, [0, 2], 1)
     np.delete(x, slice(1, 3)); np.insert(x, 1, 9, 0); np.sort(x, None); np.argsort(x); np.take(x, i, 1)
     x[1, 2]; x[::-1, None, ..., -1]; x[:, i[1]]; np.dot(x[0], y[0]); np.tensordot(x, y); np.tensordot(x, y, (0, 0))
     np.einsum("ij,jk->ki", x, s); np.outer(x, y[0]); np.polyval(x[0], y); np.cov(x); np.divmod(x, y); np.ones_like(i)
     np.linalg.norm(x); np.linalg.norm(x, 1); np.linalg.norm(x, float("inf"), 1); np.linalg.det(s); np.linalg.inv(s)
     np.linalg.slogdet(s); np.linalg.cholesky(s); np.linalg.solve(s, x[0]); np.linalg.eigvalsh(s); np.linalg.svd(x)[1]
-    np.linalg.multi_dot([x, s, s]); np.eye(2, 3, 1, "float32"); np.arange(1, 9, 3, dtype="int32"); np.full((), 2, "int8")
+    np.linalg.multi_dot([x, s, s]); np.eye(2, 3, 1, "float32"); np.arange(1, 9, 3, dtype="int32")
+    np.full((), 2, "int8")
     np.linspace(0, 1, 4, False, dtype="float32"); np.logspace(0, 2, 3, dtype="float64"); np.indices((2, 1), "int32")
 """
 EXPRESSIONS = [text.strip() for line in AS_IN_NUMPY.strip().splitlines() for text in line.split(";")]

@@ -13,7 +13,6 @@ KNOWN = {
     r"unravel_index.* on \w+\[\d, \d\]": "MXNet drops the last axis of the indices",
     r"softm(ax|in)\(.*dtype=None.*not float64": "MXNet reads an explicit dtype=None as float64",
     r"'rrelu'.*1 outputs, not 2": "MXNet also shows its mask, which is uninitialized outside training",
-    r"Pooling.*'max'.*'full'.*are \[-inf": "a window past the data gives MXNet's lowest finite number",
     r"flip_(top_bottom\(.* on \w+\[[579],|left_right\(.* on \w+\[\d, [579],)": "MXNet leaves the middle uninitialized",
     r"random_saturation.*outputs\[0\]: \d+ of": "MXNet takes the grey from the blue channel alone",
     r"random_hue.* on uint8.*outputs\[0\]: \d+ of": "MXNet truncates the colours, and mxlite rounds them",

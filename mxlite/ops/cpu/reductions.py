@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +11,7 @@ from jax import Array, lax
 _SLICES = 16
 # The elements of the widest vector.
 _LANES = 16
-_PLAIN = {lax.add: jnp.sum, lax.max: jnp.max, lax.min: jnp.min}
+_PLAIN: dict[Any, Callable[..., Array]] = {lax.add: jnp.sum, lax.max: jnp.max, lax.min: jnp.min}
 
 
 def reduced(combine: Callable[[Array, Array], Array], values: Array, axis: int) -> Array:

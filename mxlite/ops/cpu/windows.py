@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from ..attributes import Shape
@@ -78,7 +79,7 @@ class Phases:
             padding.append((far - 1 - low // step, -(-(low + size) // step) - count))
         self.grid = Grid(reach, (1, 1), tuple(padding))
 
-    def arranged(self, kernel: Array, fill: float = 0) -> Array:
+    def arranged(self, kernel: Array | np.ndarray, fill: float = 0) -> Array:
         """Turn (height, width, ...) by tap into (*grid.kernel, *stride, ...): by window, then by place in the block."""
         (down, across), stride = self.grid.kernel, self._forward.stride
         extra = [(0, down * stride[0] - kernel.shape[0]), (0, across * stride[1] - kernel.shape[1])]
@@ -92,7 +93,7 @@ class Phases:
         whole = blocks.reshape(batch, blocks.shape[1] * blocks.shape[2], -1, channels)
         return whole[:, top : top + height, left : left + width]
 
-    def spread(self, term: Callable[..., Array], kernel: Array, *outputs: Array, fill: float = 0) -> Array:
+    def spread(self, term: Callable[..., Array], kernel: Array | np.ndarray, *outputs: Array, fill: float = 0) -> Array:
         """Give each element of the map the sum of `term(kernel's entry, *outputs)` over the windows that hold it."""
         entries = self.arranged(kernel, fill)
         entries = entries.reshape(-1, 1, 1, entries.shape[2], 1, *entries.shape[3:])

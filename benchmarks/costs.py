@@ -1,0 +1,82 @@
+"""Measure what mxlite costs besides its steps: importing, compiling deep graphs, memory over time, and bfloat16.
+
+    python benchmarks/costs.py
+
+It needs Linux and an idle machine.
+"""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from speed import measure
+
+os.environ["MXLITE_CACHE"] = "0"
+
+
+def import_seconds(module):
+    code = f"import time; start = time.perf_counter(); import {module}; print(time.perf_counter() - start)"
+    return min(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(5))
+
+
+def resident_megabytes():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
+
+
+def stack(mx, layers, grad_req="write"):
+    """Return a bound stack of dense layers, and a batch for it."""
+    net = mx.sym.var("data")
+    for _ in range(layers):
+        net = mx.sym.tanh(mx.sym.FullyConnected(net, num_hidden=32))
+    module = mx.mod.Module(mx.sym.SoftmaxOutput(net, name="softmax"))
+    module.bind([("data", (16, 32))], [("softmax_label", (16,))], grad_req=grad_req)
+    module.init_params(mx.init.Xavier())
+    module.init_optimizer(optimizer="adam")
+    return module, mx.io.DataBatch([mx.nd.ones((16, 32))], [mx.nd.zeros(16)])
+
+
+def main():
+    print(f"import jax: {import_seconds('jax'):.2f} s; import mxlite: {import_seconds('mxlite'):.2f} s")
+    import mxlite as mx
+
+    before = mx.engine.compiles.count
+    module = mx.mod.Module(mx.gluon.model_zoo.vision.resnet50_v1()(mx.sym.var("data")), label_names=None)
+    module.bind([("data", (1, 3, 224, 224))])
+    module.init_params(mx.init.Xavier())
+    mx.nd.waitall()
+    print(f"initializing a ResNet-50: {mx.engine.compiles.count - before} compiles")
+
+    for grad_req, period in (("write", 1), ("add", 5000)):
+        module, batch = stack(mx, 3, grad_req)
+        sizes = []
+        for step in range(1, 5001):
+            module.forward_backward(batch)
+            if step % period == 0:
+                module.update()
+            if step in (500, 4999):
+                sizes.append(resident_megabytes())
+        print(f"grad_req={grad_req}: {sizes[1] - sizes[0]:+.1f} MB from step 500 to step 5,000")
+
+    for layers in (100, 1000):
+        start = time.perf_counter()
+        module, batch = stack(mx, layers)
+        bound = time.perf_counter()
+        module.forward_backward(batch)
+        module.update()
+        mx.nd.waitall()
+        print(
+            f"{layers} layers: bind {bound - start:.2f} s, first step {time.perf_counter() - bound:.1f} s", flush=True
+        )
+
+    for name in ("mlp_adam", "lenet", "resnet18_predict"):
+        full, half = (
+            measure(sys.executable, "in_mxnet.py", "mxlite", name, **settings)["step_ms"]
+            for settings in ({}, {"COMPUTE_DTYPE": "bfloat16"})
+        )
+        print(f"{name} in bfloat16: {full / half:.2f} times float32's speed")
+
+
+if __name__ == "__main__":
+    main()
