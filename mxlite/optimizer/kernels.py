@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from ..engine import Kernel
@@ -57,8 +58,11 @@ def _unflatten(kinds: Kinds, numbers: Array, count: int) -> Iterator[dict[str, A
             common[name], at = numbers[at], at + 1
         else:
             common[name] = kind
+    vectors = {name: numbers[start : start + count] for name, start in starts.items()}
     for position in range(count):
-        yield {**common, **{name: numbers[start + position] for name, start in starts.items()}}
+        # Hidden from XLA, the position leaves parameters of one shape with the same code, which it compiles once.
+        index = lax.optimization_barrier(np.uint32(position))
+        yield common | {name: lax.dynamic_index_in_dim(own, index, keepdims=False) for name, own in vectors.items()}
 
 
 @functools.lru_cache(maxsize=512)

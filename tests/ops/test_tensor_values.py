@@ -137,7 +137,7 @@ MISTAKES = [
     case("elemwise_add", MATRIX, [1, 2, 3], gives=r"use broadcast_add.*lhs \(2, 3\), rhs \(3,\)"),
     case("broadcast_mul", MATRIX, [1, 2], gives="cannot be broadcast"),
     case("add_n", MATRIX, [1], gives="all of one shape"),
-    case("cast_storage", MATRIX, stype="csr", gives="stype must be one of 'default'"),
+    case("cast_storage", MATRIX, stype="coo", gives="stype must be one of 'default'"),
     case("_arange", start=5, stop=0, gives="steps of 1 do not lead from 5 to 0"),
     case("_arange", start=0, infer_range=True, gives="infer_range=True is not supported"),
     case("_zeros", shape=(2, -1), gives="negative size"),
