@@ -13,7 +13,7 @@ from .. import cluster
 from ..base import MXNetError
 from ..context import Context, accelerators
 from ..target import targeting
-from .allocator import keep_freed_memory
+from .allocator import heap
 
 # Newer versions of JAX deprecate the class.
 _sharding_on = getattr(jax.sharding, "make_single_device_sharding", None) or jax.sharding.SingleDeviceSharding
@@ -46,7 +46,7 @@ def device_for(ctx: Context) -> Device:
 
 
 def _cpu(ctx: Context) -> Any:
-    keep_freed_memory()
+    heap.keep_freed_memory()
     cluster.join_early()
     devices = jax.local_devices(backend="cpu")
     return devices[ctx.device_id % len(devices)]

@@ -17,6 +17,7 @@ import numpy as np
 from ..base import MXNetError, Shape
 from ..context import Context
 from . import run
+from .backlog import Backlog
 from .devices import Device, device_for
 from .interrupts import Uninterrupted
 from .kernel import Kernel, Step, step_for
@@ -45,6 +46,7 @@ class Queue:
     def __init__(self, device: Device) -> None:
         self.device = device
         self.after_backward = False
+        self.backlog = Backlog()
         self._clear()
         with _lock:
             _queues.add(self)
@@ -85,14 +87,17 @@ class Queue:
     def cut(self) -> None:
         """End a round of training. One so small that starting it costs more than running it waits for the next."""
         with _lock:
-            if self.footprint > MAX_WAITING_BYTES or len(self.cuts) >= MAX_WAITING_ROUNDS or not self.heavy:
-                self.flush()
-            else:
+            if self.heavy and self.footprint <= MAX_WAITING_BYTES and len(self.cuts) < MAX_WAITING_ROUNDS:
                 self.cuts += (len(self.calls),)
                 self.heavy, self.after_backward = [], False
+                return
+        self.flush()
 
     def flush(self) -> None:
         """Start all pending calls. JAX runs them in the background."""
+        is_large = self.footprint > MAX_WAITING_BYTES and self.device.platform == "cpu"
+        if is_large:
+            self.backlog.make_room(self.footprint)
         with _lock:
             self.after_backward = False
             if not self.calls:
@@ -114,6 +119,8 @@ class Queue:
                 run.execute(stages, data, list(_flat(numbers)))
                 for slot in schedule.results:
                     values[slot].data = data[slot]
+                if is_large:
+                    self.backlog.add(self.footprint, data[schedule.witness] if schedule.results else None)
                 self._clear()
 
 

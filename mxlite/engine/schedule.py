@@ -10,6 +10,7 @@ import bisect
 import collections
 import functools
 import itertools
+import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -119,6 +120,10 @@ class Schedule:
         needed = self.needed = {slot for slot, flag in enumerate(held) if flag}
         calls = self.calls = _leading_to(wiring.calls, needed)
         self.results = sorted({slot for call in calls for slot in call.outputs} & needed)
+        # The result to wait for: the smallest of those that the next step is unlikely to take over.
+        replaced = {call.outputs[target] for call in calls for _, target in call.step.kernel.donates}
+        sizes = {slot: item.nbytes or math.inf for call in calls for slot, item in zip(call.outputs, call.step.outputs)}
+        self.witness = min(self.results, key=lambda slot: (slot in replaced, sizes[slot]), default=0)
         self.sightings = 0
         self._phases: list[Phase] = []
         grouped = itertools.groupby(calls, lambda call: bisect.bisect(wiring.cuts, call.position))
