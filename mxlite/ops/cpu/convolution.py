@@ -19,7 +19,6 @@ from .windows import Grid, Phases, contiguous, padded, slices, taps, total
 
 # The most products for one output that are written out as one loop.
 _MAX_TERMS = 49
-S2D = 1
 # For each size of Winograd's tiles, the fewest channels at which the transforms cost less than they save.
 _WINOGRAD_CHANNELS = {4: 16, 2: 64}
 # With fewer tiles, reading the larger filters costs more.
@@ -95,23 +94,7 @@ def _forward(data: Array, filters: Array, grid: Grid) -> Array:
         return lax.optimization_barrier(total(map(jnp.multiply, seen, contiguous(matrix))))
     if _is_one_product(data.shape, filters.shape, grid):
         return _product(_windows(data, grid), matrix).reshape(len(data), *grid.counts(data.shape), -1)
-    if filters.shape[2] == channels <= 4 and (grid.stride, grid.dilate) == ((2, 2), (1, 1)) and S2D:
-        return _by_blocks(data, filters, grid)
     return _plain(data, filters, grid)
-
-
-def _by_blocks(data: Array, filters: Array, grid: Grid) -> Array:
-    """Correlate with a stride of 2 as with one of 1, over blocks of 2 x 2 pixels, which have more channels."""
-
-    def blocks(maps: Array) -> Array:
-        split = maps.reshape(len(maps), maps.shape[1] // 2, 2, maps.shape[2] // 2, 2, -1)
-        return split.swapaxes(2, 3).reshape(*split.shape[:2], split.shape[3], -1)
-
-    kernel = tuple(-(-size // 2) for size in grid.kernel)
-    axes = zip(data.shape[1:], grid.padding, grid.counts(data.shape), kernel)
-    data = padded(data, [(low, 2 * (count + reach - 1) - size - low) for size, (low, _), count, reach in axes])
-    filters = blocks(padded(jnp.moveaxis(filters, 3, 0), [(0, size % 2) for size in grid.kernel]))
-    return _plain(blocks(data), jnp.moveaxis(filters, 0, 3), Grid(kernel, (1, 1), ((0, 0), (0, 0))))
 
 
 @functools.partial(jax.jit, static_argnums=(2, 3))
