@@ -15,11 +15,15 @@ _CPU_OPTIONS: dict[str, Any] = {
     # Older versions drop optimization barriers before they fuse, and then repeat work in each consumer.
     "xla_disable_hlo_passes": "cse_barrier_expander",
 }
+# Up to this many bytes in the largest array, YNNPACK takes longer to start a product than it saves.
+_SMALL = 2**19
 
 
-def compile_for(device: Device, lowered: Any) -> tuple[Any, bool]:
-    """Return the executable, and whether it came from the disk cache."""
-    options = _CPU_OPTIONS if device.platform == "cpu" else {}
+def compile_for(device: Device, lowered: Any, largest: int) -> tuple[Any, bool]:
+    """Return the executable, and whether it came from the disk cache. `largest` is the bytes of the largest array."""
+    options = dict(_CPU_OPTIONS) if device.platform == "cpu" else {}
+    if options and largest <= _SMALL:
+        options["xla_cpu_experimental_ynn_fusion_type"] = ""
     entry = disk_cache.entry_for(lowered, device, options)
     executable = entry and disk_cache.load(entry, lowered, device)
     if executable:

@@ -57,9 +57,10 @@ class Step:
             raise type(error)(*error.args) from None
         self.outputs = tuple(map(spec_of, results))
         self.nbytes = sum(item.nbytes for item in self.outputs)
-        # The bytes of all that it reads and writes, residuals included.
+        # The bytes of all that it reads and writes, and of the largest of that, residuals included.
         structs = jax.tree.leaves([item.struct for item in (*inputs, *self.outputs)])
-        self.footprint = sum(item.size * item.dtype.itemsize for item in structs)
+        sizes = [item.size * item.dtype.itemsize for item in structs]
+        self.footprint, self.largest = sum(sizes), max(sizes, default=0)
 
 
 step_for = functools.lru_cache(maxsize=2048)(Step)

@@ -68,7 +68,9 @@ class Program:
             keep_unused=True,
         )
         with tracing(self.device.platform):
-            self.executable, cached = compile_for(self.device, jitted.lower(*arguments))
+            self.executable, cached = compile_for(
+                self.device, jitted.lower(*arguments), max(step.largest for step in steps)
+            )
         names = tuple(step.kernel.name for step in steps)
         compiles.add(Compile(names, any(step.kernel.heavy for step in steps), time.perf_counter() - start, cached))
 

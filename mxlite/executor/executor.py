@@ -14,6 +14,7 @@ from ..graph.inference import is_known
 from ..ndarray import NDArray, array, dispatch, wrap, zeros
 from ..ndarray.cell import assign_all
 from ..tape import Scope, Sink
+from ..tape.repeated import RepeatedBackward
 from . import binding
 from .plan import Plan, downstream
 
@@ -82,6 +83,7 @@ class Executor:
                 if grad.shape != data.shape:
                     raise MXNetError(f"{node.name} has shape {data.shape}, but its gradient array has {grad.shape}.")
                 leaves[node] = tape.leaf(data._spec, self._ctx, Sink(grad, request == "add"))
+        self._repeated: RepeatedBackward | None = None
         self._parents = [leaves.get(node) for node in graph.variables]
         self._differentiates = bool(leaves or self._retained)
         sources = [*leaves, *(self._plan.graph.heads[at].node for at in self._taps)]
@@ -191,6 +193,11 @@ class Executor:
         # That is not done to the user's Python.
         if not self._plan.has_python:
             self._recording = None
+        if len(entries) == 1 and entries[0].split is not None and not self._retained and not any(gradients):
+            if self._repeated is None:
+                self._repeated = RepeatedBackward(entries[0].parents, [at for _, at in nodes])
+            dispatch.deliver(self._repeated(entries[0]))
+            return
         with Scope(False, bool(is_train)):
             dispatch.deliver(tape.backward(list(zip(nodes, gradients)), retain=self._plan.has_python))
 

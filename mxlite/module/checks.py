@@ -18,10 +18,6 @@ _SAMPLE = 4096
 _ADVICE = "Look for NaN in the data, lower the learning rate, or clip gradients; mx.gradients.report shows the layer."
 
 
-def _is_ready(value: Value) -> bool:
-    return isinstance(value.data, np.ndarray) or (hasattr(value.data, "is_ready") and value.data.is_ready())
-
-
 class Watch:
     """Keeps recent labels and outputs, and from time to time examines those that have been computed by then."""
 
@@ -76,10 +72,10 @@ class Watch:
     def _examine(self, wait: bool) -> None:
         held, self._labels, self._size = self._labels, {}, 0
         for name, values in held.items():
-            ready = [_read(value).ravel() for value in values if wait or _is_ready(value)]
+            ready = [_read(value).ravel() for value in values if wait or value.is_ready()]
             if ready:
                 self._check_labels(name, np.concatenate(ready))
-        if all(wait or _is_ready(value) for _, value in self._outputs):
+        if all(wait or value.is_ready() for _, value in self._outputs):
             outputs, self._outputs = self._outputs, []
             for name, value in outputs:
                 if is_float(value.spec.dtype) and np.isnan(_read(value).ravel()[:_SAMPLE]).any():

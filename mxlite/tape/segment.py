@@ -61,7 +61,7 @@ class Segment:
             self.inputs += map(entry.inputs.__getitem__, entry.split.kept)
             self.inputs.append(entry.residuals)
 
-    def run(self, pending: Pending) -> None:
+    def run(self, pending: Pending) -> Step:
         """Push the kernel. It takes its targets' gradients so far from `pending`, and puts back those unfinished."""
         slots, seeds = self.slots, []
         for target in list(filter(slots.__contains__, pending)):
@@ -82,6 +82,7 @@ class Segment:
             values = engine.push_step(step, self.inputs, self.ctx, self.numbers)
             pending.update({target: [(value, None)] for target, value in zip(slots, values)})
         engine.mark_backward(self.ctx)
+        return step
 
 
 def _spec_of(target: Target) -> Spec:
