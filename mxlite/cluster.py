@@ -42,10 +42,12 @@ class Place(NamedTuple):
 
     @property
     def address(self) -> str:
+        """The coordinator as HOST:PORT, with an IPv6 host in brackets."""
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
     @property
     def is_loopback(self) -> bool:
+        """Whether the host is a loopback address, so that all workers are on this machine."""
         try:
             return ipaddress.ip_address(self.host).is_loopback
         except ValueError:
@@ -126,9 +128,11 @@ def join() -> bool:
 
 def _connect(given: Place | None, detector: str | None) -> None:
     seconds = timeout()
-    if given:
-        _await_coordinator(given, seconds) if given.rank else _check_port(given)
-    # That service would swallow SIGTERM, with which launchers and schedulers stop a worker.
+    if given and given.rank:
+        _await_coordinator(given, seconds)
+    elif given:
+        _check_port(given)
+    # The preemption service would swallow SIGTERM, with which launchers and schedulers stop a worker.
     jax.config.update("jax_enable_preemption_service", False)
     try:
         with deadline("for all workers to start"):

@@ -1,8 +1,7 @@
 """Random numbers: the seed, and the samplers of `mx.nd.random`."""
 
-import numpy as np
-
 from . import engine
+from .base import integer_types
 from .context import Context
 from .ndarray.random import (
     exponential,
@@ -39,7 +38,7 @@ def seed(seed_state: int, ctx: Context | str = "all") -> None:
 
     All contexts share one sequence of draws, so seeding one `ctx` seeds them all.
     """
-    if not isinstance(seed_state, (int, np.integer)):
+    if not isinstance(seed_state, integer_types):
         raise ValueError(f"The seed must be an integer, not {seed_state!r}.")
     if ctx != "all" and not isinstance(ctx, Context):
         raise ValueError(f"ctx must be a Context or 'all', not {ctx!r}.")

@@ -86,6 +86,7 @@ class Piece(NamedTuple):
 
     @property
     def stop(self) -> int:
+        """The position after its last element."""
         return self.start + math.prod(self.shape)
 
     def of(self, flat: Any) -> Any:

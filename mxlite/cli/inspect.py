@@ -9,6 +9,7 @@ import math
 import os
 import re
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from ..base import MXNetError, Shape, suggest
 from ..formats import arrays
@@ -64,20 +65,7 @@ def main(args: argparse.Namespace) -> int:
     symbol_file, params_file = _files(args.prefix, args.epoch)
     stored, names = arrays.load(params_file) if params_file else ([], [])
     if symbol_file is None:
-        _table(
-            [
-                ("Array", "Shape", "Type"),
-                *(
-                    (
-                        name,
-                        shape_text(array.shape),
-                        (array.data if isinstance(array, arrays.SparseRecord) else array).dtype,
-                    )
-                    for name, array in zip(names or range(len(stored)), stored)
-                ),
-            ]
-        )
-        print(f"\nValues: {sum(math.prod(array.shape) for array in stored):,}")
+        _list_arrays(stored, names)
         return 0
     with open_input(symbol_file) as stream:
         found = survey(stream.read(min(os.path.getsize(symbol_file), MAX_BYTES) + 1), symbol_file)
@@ -86,6 +74,15 @@ def main(args: argparse.Namespace) -> int:
     saved = {re.sub("^(arg|aux):", "", name): array.shape for name, array in zip(names, stored)}
     _describe(found, saved, args.shape)
     return 0
+
+
+def _list_arrays(stored: Sequence[Any], names: Sequence[str]) -> None:
+    rows: list[Sequence[object]] = [("Array", "Shape", "Type")]
+    for name, array in zip(names or range(len(stored)), stored):
+        values = array.data if isinstance(array, arrays.SparseRecord) else array
+        rows.append((name, shape_text(array.shape), values.dtype))
+    _table(rows)
+    print(f"\nValues: {sum(math.prod(array.shape) for array in stored):,}")
 
 
 def _describe(found: Survey, saved: Mapping[str, Shape], given: Sequence[tuple[str, Shape]]) -> None:

@@ -42,6 +42,9 @@ def main(args: argparse.Namespace) -> int:
         frames = _program_frames(error.__traceback__)
         if frames is None and isinstance(error, ImportError):
             return _refuse(f"{error}.")
+        # As Python does: exit handlers learn of a crash from this, and then neither keep a half-written record file
+        # nor wait for the other workers.
+        sys.last_value = error
         sys.excepthook(type(error), error.with_traceback(frames), frames)
         return 1
     return 0

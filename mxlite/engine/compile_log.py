@@ -37,6 +37,7 @@ class CompileLog:
         self._has_warned = False
 
     def add(self, record: Compile) -> None:
+        """Note a compile that has finished."""
         self.count += 1
         self.latest.append(record)
 

@@ -99,6 +99,7 @@ class Phase:
 
     @functools.cached_property
     def singles(self) -> list[Stage]:
+        """A stage for each call."""
         stages, needed = [], set(self.needed)
         for call in reversed(self.calls):
             stages.append(Stage(self.device, [call], needed, large=False))

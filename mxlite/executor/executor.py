@@ -75,6 +75,7 @@ class Executor:
         # The mode and random numbers of the latest forward pass, and its recording until backward uses that up.
         self._latest: tuple[bool, list[Sequence[int]]] | None = None
         self._recording: tuple[list[Any], list[Any]] | None = None
+        self._repeated: RepeatedBackward | None = None
 
     def _attach_gradients(self) -> None:
         graph, leaves = self._graph, {}
@@ -83,7 +84,6 @@ class Executor:
                 if grad.shape != data.shape:
                     raise MXNetError(f"{node.name} has shape {data.shape}, but its gradient array has {grad.shape}.")
                 leaves[node] = tape.leaf(data._spec, self._ctx, Sink(grad, request == "add"))
-        self._repeated: RepeatedBackward | None = None
         self._parents = [leaves.get(node) for node in graph.variables]
         self._differentiates = bool(leaves or self._retained)
         sources = [*leaves, *(self._plan.graph.heads[at].node for at in self._taps)]
@@ -255,15 +255,15 @@ class Executor:
                     watched += [(source.name, source)] * (source.node.operation is None)
                     watched.append((f"{node.name}_{name}", source))
                 watched += [(item.name, item) for item in node.outputs]
-        # The real heads come first, so that the order of the variables and the random numbers stay the same.
-        graph = Graph([*self._graph.heads, *(item for _, item in watched)])
+        # The plan's heads come first, so that the variables, the taps and the random numbers stay the same.
+        graph = Graph([*self._plan.graph.heads, *(item for _, item in watched)])
         self._monitor = callback, [name for name, _ in watched], Plan(graph, self._taps, self._compute_dtype)
 
     def _run_monitored(self, callback: Callable[..., Any], names: list[str], plan: Plan) -> list[engine.Value]:
         assert self._latest is not None
         is_train, draws = self._latest
         values = plan.run(self._arrays, None, self._ctx, is_train, [*draws, *plan.draw()[len(draws) :]])[0]
-        for name, value in zip(names, values[len(self.outputs) :]):
+        for name, value in zip(names, values[len(self._plan.heads) :]):
             callback(name.encode(), wrap(value, self._ctx))
         return values
 

@@ -160,7 +160,7 @@ class CsvFile:
             if self._missing is None or at in self._classes:
                 what = f"{shown(cell)} is not a number" if cell else "the cell is empty"
                 raise self._cell_error(number, at, f"{what}. Fill it in, or give CSVIter missing=VALUE.")
-            text, plain = str(self._missing), str(self._missing)
+            text = plain = str(self._missing)
         elif self._mark is None and numerals.is_ambiguous(text):
             cause = f"{shown(cell)} could hold a decimal mark or a thousands separator. "
             cause += "Save the file with commas between cells and decimal points, or give CSVIter decimal='.' or ','."

@@ -10,9 +10,9 @@ from typing import Any
 
 from ..ndarray import NDArray
 from ..numpy.methods import NumpyMethods
+from .arguments import one_of
 from .block import HybridBlock
 from .checks import Sampler, stray_labels
-from .parameter.single import one_of
 
 
 def _times(F: Any, x: Any, y: Any) -> Any:

@@ -24,10 +24,6 @@ class Stretch:
     instructions: tuple[Instruction, ...]
     outputs: tuple[int, ...]
 
-    @property
-    def is_random(self) -> bool:
-        return any(item.operation.op.is_random for item in self.instructions)
-
     def __call__(
         self, arrays: Sequence[Any], key: Any, is_train: bool, compute_dtype: np.dtype | None = None
     ) -> tuple[list[Any], list[Any]]:

@@ -28,6 +28,7 @@ class Output(NamedTuple):
 
     @property
     def name(self) -> str:
+        """The name that `list_outputs()` gives it."""
         node = self.node
         return node.name if node.operation is None else f"{node.name}_{node.operation.output_names[self.index]}"
 

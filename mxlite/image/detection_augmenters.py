@@ -85,10 +85,6 @@ def _heights(src: Any, areas: tuple[float, float], ratio: float) -> tuple[int, i
     return low, high
 
 
-def _window(src: Any, box: Box) -> np.ndarray:
-    return np.array([box.left, box.top, box.left + box.width, box.top + box.height]) / np.tile(src.shape[1::-1], 2)
-
-
 class DetRandomCropAug(DetAugmenter):
     """Crop so that every object touched keeps over `min_object_covered` of its area, or leave the image as it is.
 
@@ -115,7 +111,7 @@ class DetRandomCropAug(DetAugmenter):
         for _ in range(self.max_attempts):
             if (box := self._propose(src)) is None:
                 continue
-            window = _window(src, box)
+            window = boxes.window_of(box, src.shape)
             coverage = boxes.overlaps(label, window) / np.maximum(boxes.areas(label[boxes.CORNERS]), 1e-12)
             kept = coverage > self.min_eject_coverage
             if kept.any() and (coverage[coverage > 0] > self.min_object_covered).all():
@@ -162,7 +158,8 @@ class DetRandomPadAug(DetAugmenter):
                 continue
             top, left = random.randint(0, spare_down), random.randint(0, spare_across)
             padded = geometry.copyMakeBorder(src, top, spare_down - top, left, spare_across - left, values=self.pad_val)
-            return padded, boxes.seen_through(label, _window(src, Box(-left, -top, old_width + spare_across, height)))
+            window = boxes.window_of(Box(-left, -top, old_width + spare_across, height), src.shape)
+            return padded, boxes.seen_through(label, window)
         return src, label
 
 

@@ -48,7 +48,7 @@ def _pad(image: np.ndarray, objects: np.ndarray, options: DetectionOptions, rand
     size = np.array(image.shape[1::-1])
     grown = (scale * size).astype(int)
     corner = random.integers(grown - size + 1)
-    window = np.concatenate([-corner, grown - corner]) / np.tile(size, 2)
+    window = boxes.window_of(Box(*-corner, *grown), image.shape)
     return pixels.embed(image, Box(*corner, *grown), options.fill_value), boxes.seen_through(objects, window)
 
 
@@ -59,7 +59,7 @@ def _crop(image: np.ndarray, objects: np.ndarray, options: DetectionOptions, ran
             box = _propose(size, options, sampler, random)
             if box is None:
                 continue
-            window = np.array([box.left, box.top, box.left + box.width, box.top + box.height]) / np.tile(size, 2)
+            window = boxes.window_of(box, image.shape)
             kept = _kept_objects(objects, window, options, sampler)
             if kept.any() or not len(objects):
                 return pixels.crop(image, box), boxes.seen_through(objects[kept], window)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..base import MXNetError
+from .pixels import Box
 
 CORNERS = np.s_[:, 1:5]
 
@@ -21,6 +22,11 @@ def split_label(raw: np.ndarray, source: str) -> tuple[np.ndarray, np.ndarray]:
 def areas(corners: np.ndarray) -> np.ndarray:
     """Return the area of each (xmin, ymin, xmax, ymax), which is 0 if it is inside out."""
     return (corners[..., 2:] - corners[..., :2]).clip(0).prod(axis=-1)
+
+
+def window_of(box: Box, shape: tuple[int, ...]) -> np.ndarray:
+    """Return the corners of a box of pixels, as shares of an image of `shape`."""
+    return np.array([box.left, box.top, box.left + box.width, box.top + box.height]) / np.tile(shape[1::-1], 2)
 
 
 def overlaps(objects: np.ndarray, window: np.ndarray) -> np.ndarray:

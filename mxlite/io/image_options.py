@@ -44,9 +44,8 @@ class RecordOptions(Options):
                 f"data_shape must be (channels, height, width), with 1, 3 or 4 channels, not {self.data_shape}."
             )
         for field in dataclasses.fields(self):
-            twin = field.name.replace("min_", "max_", 1)
             if field.name.startswith("min_"):
-                self._check_range(field.name, twin)
+                self._check_range(field.name, field.name.replace("min_", "max_", 1))
 
     def _check_range(self, low_name: str, high_name: str) -> None:
         low, high = getattr(self, low_name), getattr(self, high_name)
@@ -111,12 +110,14 @@ class ClassificationOptions(RecordOptions):
 
     @property
     def aspect_ratios(self) -> tuple[float, float]:
+        """The range of aspect ratios. Without `min_aspect_ratio`, `max_aspect_ratio` is the distance from 1."""
         if self.min_aspect_ratio is None:
             return 1 - self.max_aspect_ratio, 1 + self.max_aspect_ratio
         return self.min_aspect_ratio, self.max_aspect_ratio
 
     @property
     def scales(self) -> tuple[float, float]:
+        """The range of random scales."""
         return self.min_random_scale, self.max_random_scale
 
 

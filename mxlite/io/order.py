@@ -73,9 +73,11 @@ class Order:
         return np.concatenate([self.carried, rows]) if self.cursor < 0 else rows
 
     def get_state(self) -> State:
+        """Return the order and the position, for `set_state`."""
         return {"rows": self.rows, "carried": self.carried, "leftover": self._leftover, "cursor": self.cursor}
 
     def set_state(self, owner: object, state: State) -> None:
+        """Undo `get_state`. `owner` is the iterator that errors name."""
         rows, carried, leftover, cursor = state_values(owner, state, "rows", "carried", "leftover", "cursor")
         self.rows, self.carried, self._leftover = saved_rows(owner, len(self.rows), rows, carried, leftover)
         self.cursor = int(cursor)

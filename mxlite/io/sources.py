@@ -32,6 +32,7 @@ class Source:
         self.dtype = np.dtype(value.dtype) if isinstance(value, NDArray) else FLOAT32
 
     def batch_shape(self, batch_size: int) -> Shape:
+        """Return the shape of a batch of this input."""
         return (*self.shape[: self.axis], batch_size, *self.shape[self.axis + 1 :])
 
     def take(self, rows: np.ndarray) -> NDArray:

@@ -58,6 +58,7 @@ class Rows:
         self.taken = 0
 
     def has_more(self) -> bool:
+        """Whether a row is left. Finding out may read the next block."""
         while self._block is None or self._start == count_rows(self._block):
             self._block, self._start = next(self._blocks, None), 0
             if self._block is None:
@@ -72,6 +73,7 @@ class Rows:
             yield select(self._block, slice(self._start - size, self._start))
 
     def skip(self, count: int) -> None:
+        """Pass over `count` rows."""
         collections.deque(self.take(count), maxlen=0)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..base import MXNetError, PathLike
+from ..base import MXNetError, PathLike, as_list
 from ..context import cpu
 from ..initializer import Uniform
 from ..io import NDArrayIter, ResizeIter
@@ -41,7 +41,7 @@ class FeedForward:
     ) -> None:
         self.symbol: Any = symbol if hasattr(symbol, "list_arguments") else None
         self.sym_gen: Any = symbol if self.symbol is None else None
-        self.ctx = [cpu()] if ctx is None else list(ctx) if isinstance(ctx, (list, tuple)) else [ctx]
+        self.ctx = [cpu()] if ctx is None else as_list(ctx)
         self.num_epoch, self.epoch_size, self.begin_epoch = num_epoch, epoch_size, begin_epoch
         self.optimizer, self.initializer, self.kwargs = optimizer, initializer, kwargs
         self.arg_params, self.aux_params, self.allow_extra_params = arg_params, aux_params, allow_extra_params

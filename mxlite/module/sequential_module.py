@@ -158,11 +158,8 @@ class SequentialModule(BaseModule):
         self._modules[0].forward(data_batch, is_train=is_train)
         for previous, module in zip(self._modules, self._modules[1:]):
             batch = copy.copy(data_batch) if isinstance(data_batch, DataBatch) else DataBatch(None)
-            batch.data, batch.label, batch.provide_data = (
-                previous.get_outputs(),
-                getattr(data_batch, "label", None),
-                None,
-            )
+            batch.data, batch.provide_data = previous.get_outputs(), None
+            batch.label = getattr(data_batch, "label", None)
             module.forward(batch, is_train=is_train)
 
     def backward(self, out_grads: Any = None) -> None:

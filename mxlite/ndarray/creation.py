@@ -15,6 +15,8 @@ from .indexing import converted, filled
 from .ndarray import NDArray, wrap
 from .sparse_array import BaseSparseNDArray, from_record
 
+_CPU = Context("cpu")
+
 
 def _placed(value: engine.Value, ctx: Context | None) -> NDArray:
     ctx = as_context(ctx)
@@ -53,9 +55,6 @@ def from_numpy(ndarray: np.ndarray, zero_copy: bool = True, array_cls: type[NDAr
     if data is ndarray:
         data.flags.writeable = False
     return array_cls._holding(engine.from_host(data), _CPU)
-
-
-_CPU = Context("cpu")
 
 
 class _Capsule:

@@ -9,7 +9,8 @@ from .. import engine
 from ..context import as_context
 from ..ops import configure, failure, find
 from ..ops.random import check_parameters, sample_dtype
-from . import _internal, dispatch
+from ..tape import state
+from . import _internal
 from .ndarray import NDArray, wrap
 from .samplers import Samplers, Size
 
@@ -50,7 +51,7 @@ class _ArraySamplers(Samplers[NDArray]):
         if isinstance(out, NDArray):
             defaults = {"shape": out.shape, "dtype": out.dtype, "ctx": out.context}
             options |= {name: value for name, value in defaults.items() if options[name] is None}
-        if dispatch.state.tracer is not None:
+        if state.tracer is not None:
             return super().from_numbers(distribution, parameters, options)
         op = find(f"_random_{distribution}")
         given = {name: value for name, value in options.items() if name not in ("out", "ctx", "name")}

@@ -12,6 +12,7 @@ from .cpu.batch_norm import normalize
 from .layer_rules import along, wide, widened
 from .registry import DTypes, Names, operator
 from .rules import keeps_shape, normalize_axis
+from .signatures import takes_attributes_of
 
 _STATES = ("moving_mean", "moving_var")
 _VECTORS = ("gamma", "beta", *_STATES)
@@ -103,25 +104,13 @@ def batch_norm(
 
 
 @operator("_contrib_BatchNormWithReLU", **_rules(*_HINTS, hidden=1))
+@takes_attributes_of(batch_norm)
 def batch_norm_with_relu(
-    data: Array,
-    gamma: Array,
-    beta: Array,
-    moving_mean: Array,
-    moving_var: Array,
-    *,
-    eps: float = 1e-3,
-    momentum: float = 0.9,
-    fix_gamma: bool = True,
-    use_global_stats: bool = False,
-    output_mean_var: bool = False,
-    axis: int = 1,
-    is_train: bool,
+    data: Array, gamma: Array, beta: Array, moving_mean: Array, moving_var: Array, **attributes: Any
 ) -> list[Array]:
     """Apply BatchNorm and then a ReLU."""
-    vectors, from_batch = (gamma, beta, moving_mean, moving_var), is_train and not use_global_stats
-    output, mean, variance, observed = _normalize(data, vectors, axis, eps, fix_gamma, from_batch)
-    return [jax.nn.relu(output), *([mean, lax.rsqrt(variance + eps)] if output_mean_var else []), *observed]
+    output, *rest = batch_norm(data, gamma, beta, moving_mean, moving_var, **attributes)
+    return [jax.nn.relu(output), *rest]
 
 
 @operator("BatchNorm_v1", **_rules())

@@ -8,9 +8,10 @@ from jax import Array
 
 from .attributes import Attrs, Shape
 from .convolution import convolution_weights
-from .image_rules import check_maps, check_shape, clamped, interpolate, takes_attributes_of
+from .image_rules import check_maps, check_shape, clamped, interpolate
 from .layer_rules import along, channel_axis, keeps_batch, per_axis, widened
 from .registry import Names, operator
+from .signatures import takes_attributes_of
 
 
 class _Window(NamedTuple):

@@ -1,14 +1,9 @@
 """Checks and sampling that the vision layers share."""
 
-import inspect
-from collections.abc import Callable
-from typing import Any
-
 import jax.numpy as jnp
 from jax import Array, lax
 
 from .attributes import Shape
-from .registry import Body
 
 
 def check_maps(shape: Shape, name: str = "data") -> Shape:
@@ -57,18 +52,3 @@ def _neighbours(position: Array, length: int) -> list[tuple[Array, Array]]:
 def clamped(position: Array, length: int) -> Array:
     """Move positions beyond the first and last pixel onto them. On the first pixel itself the gradient passes."""
     return jnp.where(position < 0, 0, jnp.where(position >= length - 1, length - 1, position))
-
-
-def takes_attributes_of(other: Callable[..., Any]) -> Callable[[Body], Body]:
-    """Declare that a body's `**attributes` are the attributes of the body `other`."""
-
-    def decorate(body: Any) -> Any:
-        own, borrowed = (inspect.signature(function).parameters.values() for function in (body, other))
-        parameters = [item for item in own if item.kind is not item.VAR_KEYWORD]
-        body.__signature__ = inspect.Signature(
-            parameters + [item for item in borrowed if item.kind is item.KEYWORD_ONLY]
-        )
-        body.__annotations__ = other.__annotations__
-        return body
-
-    return decorate

@@ -8,7 +8,7 @@ from jax import Array, lax
 from .attributes import Attrs, Shape
 from .operation import merge_shapes
 from .registry import Shapes, operator
-from .rules import normalize_axis
+from .rules import equal_inputs, normalize_axis
 
 
 def _resized(shape: Shape, axis: int, size: int) -> Shape:
@@ -52,11 +52,7 @@ def concat(*data: Array, dim: int = 1) -> Array:
     return jnp.concatenate(data, dim)
 
 
-def _stack_shapes(attrs: Attrs, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
-    return [functools.reduce(merge_shapes, inputs)] * len(inputs), outputs
-
-
-@operator("stack", shapes=_stack_shapes)
+@operator("stack", shapes=equal_inputs)
 def stack(*data: Array, axis: int = 0) -> Array:
     """Join arrays of one shape along a new axis."""
     if len({array.shape for array in data}) != 1:

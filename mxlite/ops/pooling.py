@@ -31,6 +31,7 @@ class Windows(NamedTuple):
 
     @property
     def padding(self) -> list[tuple[int, int]]:
+        """The padding before and after each axis, overhang included."""
         return [(margin, margin + extra) for margin, extra in zip(self.pad, self.overhang)]
 
 

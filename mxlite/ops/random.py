@@ -1,6 +1,5 @@
 """Random operators. Each distribution is one sampler, registered for numbers, for arrays and after another array."""
 
-import inspect
 import math
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -12,8 +11,9 @@ from jax import Array, lax
 
 from ..base import FLOAT32, is_float
 from .attributes import Attrs, DType, Scalar, Shape
-from .registry import DTypes, Shapes, operator
-from .rules import gives, keeps_shape, same_shape
+from .registry import DTypes, operator
+from .rules import equal_inputs, gives, keeps_shape, same_shape
+from .signatures import declare
 
 # (key, shape, *parameters) -> samples. The parameters broadcast to `shape`, and have the dtype to compute in.
 Sampler = Callable[..., Array]
@@ -63,21 +63,6 @@ def _float32_by_default(attrs: Attrs, inputs: DTypes, outputs: DTypes) -> tuple[
     return inputs, [FLOAT32 if attrs.dtype is None else attrs.dtype]
 
 
-def _equal_parameters(attrs: Attrs, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
-    return same_shape(attrs, inputs, [])[0], outputs
-
-
-def declare(body: Any, doc: str, arrays: tuple[str, ...], attributes: Mapping[str, tuple[Any, Any]]) -> Any:
-    """Give a body that takes `**keywords` the signature that the registry reads: (type, default) by attribute."""
-    item = inspect.Parameter
-    keywords = [item(name, item.KEYWORD_ONLY, default=default) for name, (_, default) in attributes.items()]
-    positional = [item(name, item.POSITIONAL_OR_KEYWORD) for name in arrays]
-    body.__signature__ = inspect.Signature([*positional, *keywords, item("key", item.KEYWORD_ONLY)])
-    body.__annotations__ = {name: annotation for name, (annotation, _) in attributes.items()}
-    body.__doc__ = doc
-    return body
-
-
 def _distribution(name: str, *aliases: str, arrays: tuple[str, ...] = (), **defaults: float) -> Callable[..., Sampler]:
     """Register a sampler as `_random_X`, `_random_X_like` and `_sample_X`, whose inputs `arrays` may rename."""
     arrays = arrays or tuple(defaults)
@@ -109,7 +94,7 @@ def _distribution(name: str, *aliases: str, arrays: tuple[str, ...] = (), **defa
         operator(
             f"_sample_{name}",
             f"sample_{name}",
-            shapes=_equal_parameters,
+            shapes=equal_inputs,
             dtypes=_float32_by_default,
             differentiable=False,
         )(declare(from_arrays, f"{doc} Each element of the parameters gets `shape` draws.", arrays, layout))

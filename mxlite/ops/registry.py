@@ -115,10 +115,12 @@ class Operator:
 
     @functools.cached_property
     def is_random(self) -> bool:
+        """Whether the body takes a random key."""
         return "key" in self._parameters
 
     @functools.cached_property
     def uses_mode(self) -> bool:
+        """Whether the body is told if this is training."""
         return "is_train" in self._parameters
 
     @functools.cached_property

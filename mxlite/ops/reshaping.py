@@ -110,18 +110,18 @@ def flatten(data: Array) -> Array:
     return data.reshape(data.shape[0], math.prod(data.shape[1:]))
 
 
-@operator("expand_dims", shapes=lambda attrs, inputs, outputs: _without_axis(attrs.axis, inputs, outputs))
-def expand_dims(data: Array, *, axis: int) -> Array:
-    """Insert an axis of size 1, which becomes `axis` of the result."""
-    return jnp.expand_dims(data, normalize_axis(axis, data.ndim + 1))
-
-
-def _without_axis(axis: int, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
+def _without_axis(attrs: Attrs, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
     result = outputs[0]
     if result is None or len(result) < 2:
         return inputs, outputs
-    at = normalize_axis(axis, len(result))
+    at = normalize_axis(attrs.axis, len(result))
     return [merge_shapes(inputs[0], result[:at] + result[at + 1 :])], outputs
+
+
+@operator("expand_dims", shapes=_without_axis)
+def expand_dims(data: Array, *, axis: int) -> Array:
+    """Insert an axis of size 1, which becomes `axis` of the result."""
+    return jnp.expand_dims(data, normalize_axis(axis, data.ndim + 1))
 
 
 @operator("squeeze")

@@ -19,6 +19,11 @@ def same_shape(attrs: Attrs, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, S
     return [shape] * len(inputs), [shape] * len(outputs)
 
 
+def equal_inputs(attrs: Attrs, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
+    """The rule of operators whose inputs all have one shape."""
+    return same_shape(attrs, inputs, [])[0], outputs
+
+
 def keeps_shape(attrs: Attrs, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
     """The rule of operators whose first output has the shape of their first input."""
     shape = merge_shapes(inputs[0], outputs[0])

@@ -15,6 +15,7 @@ from jax import Array
 from . import update_rules as rules
 from .attributes import Attrs, Scalar, Scalars
 from .registry import operator
+from .signatures import declare
 from .update_rules import Arrays, Hyper, Rule
 
 MAX_ARRAYS = 1024
@@ -35,14 +36,8 @@ def _register(
     name: str, body: Callable[..., Any], arrays: Sequence[str] | None, attributes: Mapping[str, Any], **facts: Any
 ) -> None:
     """Register `body` with a signature of these arrays, or `*data` for None, and these attributes and defaults."""
-    kinds = inspect.Parameter
-    inputs = [kinds(each, kinds.POSITIONAL_OR_KEYWORD) for each in arrays or ()] or [
-        kinds("data", kinds.VAR_POSITIONAL)
-    ]
-    keywords = [kinds(each, kinds.KEYWORD_ONLY, default=default) for each, default in attributes.items()]
-    body.__signature__ = inspect.Signature(inputs + keywords)  # type: ignore[attr-defined]
-    body.__annotations__ = {each: _TYPES.get(each, Scalar) for each in attributes}
-    operator(name, differentiable=False, **facts)(body)
+    typed = {each: (_TYPES.get(each, Scalar), default) for each, default in attributes.items()}
+    operator(name, differentiable=False, **facts)(declare(body, body.__doc__, arrays, typed, random=False))
 
 
 def _hyper(given: Mapping[str, Any]) -> dict[str, Any]:

@@ -8,11 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from .attributes import Attrs, Shape
+from .attributes import Shape
 from .image_rules import check_maps, check_shape, interpolate
 from .layer_rules import keeps_batch
-from .registry import Shapes, operator
-from .rules import same_shape
+from .registry import operator
+from .rules import equal_inputs
 
 
 def _pixel_grid(height: int, width: int, dtype: np.dtype) -> tuple[Array, np.ndarray]:
@@ -67,11 +67,7 @@ def spatial_transformer(
     return bilinear_sampler(data, grid_generator(loc, transform_type=transform_type, target_shape=target_shape))
 
 
-def _equal_inputs(attrs: Attrs, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
-    return same_shape(attrs, inputs, [])[0], outputs
-
-
-@operator("Correlation", shapes=_equal_inputs, hidden_outputs=2, heavy=True)
+@operator("Correlation", shapes=equal_inputs, hidden_outputs=2, heavy=True)
 def correlation(
     data1: Array,
     data2: Array,

@@ -107,10 +107,10 @@ def _evaluate(objective: Callable[[Any], NDArray], x: Any) -> NDArray:
 
 
 def _progress(numbers: Any, loss: Any, *arrays: Any) -> list[Any]:
-    pairs = zip(arrays, arrays[len(arrays) // 2 :])
-    moves = [abs(after - before).max(initial=0).astype("float64") for before, after in pairs]
+    updated = arrays[len(arrays) // 2 :]
+    moves = [abs(after - before).max(initial=0).astype("float64") for before, after in zip(arrays, updated)]
     # A maximum on the CPU may pass over NaN, and a sum never does.
-    taint = sum((0 * array).sum().astype("float64") for array in arrays[len(arrays) // 2 :])
+    taint = sum((0 * array).sum().astype("float64") for array in updated)
     return [jnp.stack([loss.astype("float64").sum(), jnp.stack(moves).max() + taint])]
 
 

@@ -28,8 +28,9 @@ class RNNParams:
     def get(self, name: str, **kwargs: Any) -> Symbol:
         """Return the variable `prefix + name`, which the first request creates with `kwargs`."""
         full = self._prefix + name
-        known = self._params.get(full)
-        return self._params.setdefault(full, symbol.var(full, **kwargs)) if known is None else known
+        if full not in self._params:
+            self._params[full] = symbol.var(full, **kwargs)
+        return self._params[full]
 
 
 def _time_axis(layout: str) -> int:

@@ -57,7 +57,7 @@ class FusedRNNCell(BaseRNNCell):
         try:
             pieces = self._layout.gate_pieces(self._layout.input_size(packed.size))
         except ValueError as error:
-            raise MXNetError(f"{str(self._parameter.name)}: {error}.") from None
+            raise MXNetError(f"{self._parameter.name}: {error}.") from None
         flat = packed.asnumpy()
         return args | {self._prefix + piece.name: beside(piece.of(flat), packed) for piece in pieces}
 

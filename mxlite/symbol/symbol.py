@@ -130,10 +130,12 @@ class Symbol(Bindable, Arithmetic, OperatorMethods):
     def attr(self, key: str) -> str | None:
         """Return an attribute of the node, or None."""
         node = self._node()
-        if node is None or key in ("name", "op_name"):
-            if node is None:
-                return None
-            return node.name if key == "name" else node.operation.op.name if node.operation else "null"
+        if node is None:
+            return None
+        if key == "name":
+            return node.name
+        if key == "op_name":
+            return node.operation.op.name if node.operation else "null"
         return node.attrs.get(key, node.attrs.get(f"__{key}__"))
 
     def list_attr(self, recursive: bool = False) -> dict[str, str]:

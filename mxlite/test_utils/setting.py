@@ -73,6 +73,7 @@ class DummyIter(DataIter):
         self.provide_data, self.provide_label = real_iter.provide_data, real_iter.provide_label
 
     def next(self) -> DataBatch:
+        """Return the same batch again."""
         return self.the_batch
 
 

@@ -22,6 +22,7 @@ class Held(NamedTuple):
     array: NDArray
 
     def data(self, ctx: Context) -> NDArray:
+        """Return the array on `ctx`, as `Parameter.data` does."""
         return self.array.as_in_context(ctx)
 
     def _reduce(self) -> NDArray:

@@ -7,7 +7,8 @@ from typing import Any
 from ...base import MXNetError, as_list, suggest
 from ...ndarray import NDArray
 from ...tape import state
-from ..parameter.single import one_of, tensor_types
+from ..arguments import one_of
+from ..parameter import tensor_types
 from .nesting import first_tensor
 
 

@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from ..arguments import one_of
 from ..block import HybridBlock
 from ..nn.activations import activation_after
 from ..nn.conv_layers.convolution import Sizes, per_axis
-from ..parameter.single import one_of
 
 
 class DeformableConvolution(HybridBlock):

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...base import MXNetError
+from ..arguments import one_of
 from ..nn.conv_layers.convolution import LAYOUTS, Sizes, per_axis, weight_shape
 from ..parameter import ParameterDict
-from ..parameter.single import one_of
 from ..rnn import BidirectionalCell, ModifierCell
 from ..rnn.rnn_cell.base import Steps
 from ..rnn.rnn_cell.dense import GatedCell

@@ -5,10 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ...base import suggest
 from ...io.batch import check_batch_size
-
-_LAST_BATCHES = ("keep", "discard", "rollover")
+from ..arguments import one_of
 
 
 class Sampler:
@@ -69,10 +67,7 @@ class BatchSampler(Sampler):
     """Group what `sampler` yields into lists. A short last one is kept, discarded or rolled over to the next epoch."""
 
     def __init__(self, sampler: Any, batch_size: int, last_batch: str = "keep") -> None:
-        if last_batch not in _LAST_BATCHES:
-            raise ValueError(
-                f"last_batch must be one of {_LAST_BATCHES}, not {last_batch!r}.{suggest(last_batch, _LAST_BATCHES)}"
-            )
+        one_of("last_batch", last_batch, ("keep", "discard", "rollover"))
         self._sampler, self._batch_size, self._last_batch = sampler, check_batch_size(batch_size), last_batch
         self._prev: list[Any] = []
 

@@ -29,7 +29,7 @@ class Workers:
             self._pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _start, (_pickled(make),))
         else:
             self._pool = ThreadPoolExecutor(count, "mxlite-loader")
-        self.close = weakref.finalize(self, self._pool.shutdown, wait=False, cancel_futures=True)
+        weakref.finalize(self, self._pool.shutdown, wait=False, cancel_futures=True)
 
     def submit(self, positions: Sequence[Any]) -> Future[Any]:
         """Start on a batch, under this thread's NumPy switches."""

@@ -3,8 +3,8 @@
 from typing import Any
 
 from ... import initializer
+from ..arguments import one_of
 from ..block import HybridBlock
-from ..parameter.single import one_of
 
 
 class Activation(HybridBlock):

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ... import autograd, initializer, ndarray, symbol
-from ...base import MXNetError, Shape, as_dtype, as_list, suggest
+from ...base import MXNetError, Shape, as_dtype, as_list
 from ...context import Context, as_context, cpu, current_context
 from ...ndarray import NDArray, dispatch
 from ...ops.operation import merge_shapes
 from ...util import is_np_array, is_np_shape
+from ..arguments import one_of
 
 Contexts = Context | Sequence[Context] | None
 tensor_types = (symbol.Symbol, NDArray)
@@ -33,13 +34,6 @@ class _Postponed(NamedTuple):
     init: Any
     contexts: list[Context]
     default_init: Any
-
-
-def one_of(argument: str, value: Any, choices: Sequence[str]) -> Any:
-    """Return `value` if it is among `choices`, and raise ValueError otherwise."""
-    if value not in choices:
-        raise ValueError(f"{argument} must be one of {list(choices)}, not {value!r}.{suggest(value, choices)}")
-    return value
 
 
 def as_contexts(ctx: Contexts) -> list[Context]:

@@ -7,9 +7,9 @@ from ... import ndarray
 from ...base import MXNetError, as_list
 from ...ndarray import NDArray
 from ...recurrence import FlatLayout
+from ..arguments import one_of
 from ..block import HybridBlock
 from ..parameter import Parameter
-from ..parameter.single import one_of
 from .rnn_cell.base import make_state, zero_states
 
 

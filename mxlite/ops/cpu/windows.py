@@ -21,6 +21,7 @@ class Grid(NamedTuple):
 
     @property
     def spans(self) -> Shape:
+        """The height and width that a dilated window covers."""
         return tuple(step * (size - 1) + 1 for size, step in zip(self.kernel, self.dilate))
 
     def counts(self, data: Shape) -> Shape:

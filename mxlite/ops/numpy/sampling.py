@@ -8,9 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ...base import FLOAT32, Shape, is_float
+from ...base import FLOAT32, Shape
 from ..attributes import Attrs, Axes, DType, Floats, Scalar
-from ..random import declare
+from ..random import sample_dtype
+from ..signatures import declare
 from .registration import floating, np_operator
 
 _INPUTS = ("input1", "input2")
@@ -62,10 +63,8 @@ def _register(name: str, operator_name: str, batched: bool = False) -> None:
     names = text.split()
 
     def body(key: Array, size: Axes, dtype: np.dtype, **given: Any) -> Array:
-        if not is_float(dtype):
-            raise ValueError(f"the dtype must be a floating-point type, not {dtype}. For integers use randint")
         arrays = (given[input_name] for input_name in _INPUTS)
-        precise = jnp.promote_types(dtype, FLOAT32)
+        precise = jnp.promote_types(sample_dtype(dtype), FLOAT32)
         parameters = [jnp.asarray(next(arrays) if given[each] is None else given[each], precise) for each in names]
         return sampler(key, _result_shape(parameters, size, batched), *parameters).astype(dtype)
 

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from ... import nn
-from ...parameter.single import one_of
+from ...arguments import one_of
 from .catalogue import Classifier, branches, chain, model, relu
 
 # The first convolution's channels and kernel, and the fire modules that pooling comes before.

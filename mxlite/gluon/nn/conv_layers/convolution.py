@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ....base import Shape
+from ...arguments import one_of
 from ...block import HybridBlock
-from ...parameter.single import one_of
 from ..activations import activation_after
 
 Sizes = int | Sequence[int]

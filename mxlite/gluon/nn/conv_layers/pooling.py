@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from ...arguments import one_of
 from ...block import HybridBlock
-from ...parameter.single import one_of
 from .convolution import LAYOUTS, Sizes, per_axis
 
 
