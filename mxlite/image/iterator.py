@@ -2,6 +2,7 @@
 
 import os
 import random
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -67,6 +68,8 @@ class ImageIter(DataIter):
         if not self._keys:
             raise MXNetError(f"{type(self).__name__} has {len(keys)} images, too few for {num_parts} parts.")
         self.seq, self.num_image = list(self._keys), share
+        if aug_list is not None and kwargs:
+            warnings.warn(f"aug_list takes the place of {', '.join(kwargs)}, which have no effect.", stacklevel=2)
         self.auglist = self._default_augmenters(**kwargs) if aug_list is None else aug_list
         label_shape = (batch_size, label_width) if label_width > 1 else (batch_size,)
         self.provide_data = [DataDesc(data_name, (batch_size, *self.data_shape))]

@@ -188,7 +188,8 @@ class SequentialModule(BaseModule):
 
     def other_gradients(self) -> Gradients:
         """Return the gradients of the first module's inputs, for `mx.gradients`."""
-        return self._parts()[0].other_gradients() if self.inputs_need_grad else {}
+        parts = self._modules[0]._parts() if self.inputs_need_grad else ()
+        return parts[0].other_gradients() if parts else {}
 
     def update_metric(self, eval_metric: Any, labels: Any, pre_sliced: bool = False) -> None:
         """Update a metric with the outputs of each module that takes labels."""

@@ -58,7 +58,7 @@ def cast_storage(data: Array, *, stype: Literal["default", "csr", "row_sparse"])
     return data
 
 
-@operator("_sparse_retain")
+@operator("_sparse_retain", loose=("indices",))
 def sparse_retain(data: Array, indices: Array) -> Array:
     """Keep the rows `indices`, and make the others zero."""
     kept = jnp.zeros(len(data), bool).at[indices.astype("int64")].set(True, mode="drop")

@@ -24,11 +24,6 @@ class _WithHistory(RuleOptimizer):
         return {name: float(getattr(self, name)) for name in self._settings}
 
 
-def _widened(weight: NDArray) -> NDArray:
-    """Return the weight in at least 32 bits, for the rules whose sums would vanish in 16."""
-    return weight.astype("float32") if weight.dtype in ("float16", "bfloat16") else weight
-
-
 @register
 class AdaGrad(RuleOptimizer):
     """`s += grad ** 2`, then `w -= lr * (grad / sqrt(s + eps) + wd * w)`."""
@@ -40,7 +35,7 @@ class AdaGrad(RuleOptimizer):
         self.float_stable_eps = eps
 
     def create_state(self, index: Index, weight: NDArray) -> Any:
-        return zeros_like(_widened(weight), 1)[0]
+        return zeros_like(weight, 1)[0]
 
     def _hyper(self, indices: Sequence[Index], lrs: list[float]) -> Hypers:
         return {"epsilon": self.float_stable_eps}
@@ -58,7 +53,7 @@ class AdaDelta(_WithHistory):
         self.rho, self.epsilon = rho, epsilon
 
     def create_state(self, index: Index, weight: NDArray) -> Any:
-        return zeros_like(_widened(weight), 2)
+        return zeros_like(weight, 2)
 
 
 @register
@@ -86,7 +81,7 @@ class RMSProp(_WithHistory):
         self.centered, self.clip_weights = centered, clip_weights
 
     def create_state(self, index: Index, weight: NDArray) -> Any:
-        return zeros_like(_widened(weight), 3 if self.centered else 1)
+        return zeros_like(weight, 3 if self.centered else 1)
 
     def _hyper(self, indices: Sequence[Index], lrs: list[float]) -> Hypers:
         return {**super()._hyper(indices, lrs), "clip_weights": limit(self.clip_weights)}
@@ -213,7 +208,7 @@ class Ftrl(_WithHistory):
         self.lamda1, self.lr, self.beta = lamda1, learning_rate, beta
 
     def create_state(self, index: Index, weight: NDArray) -> Any:
-        return zeros_like(_widened(weight), 2)
+        return zeros_like(weight, 2)
 
 
 @register

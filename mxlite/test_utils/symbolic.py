@@ -97,10 +97,11 @@ def check_symbolic_backward(
     grads = {name: grad for name, grad in executor.grad_dict.items() if grad is not None}
     outputs = executor.forward(is_train=True)
     heads = [out_grads[name] for name in sym.list_outputs()] if isinstance(out_grads, Mapping) else out_grads
+    if heads is not None and len(as_list(heads)) > len(outputs):
+        raise ValueError(f"There are {len(as_list(heads))} head gradients for {len(outputs)} outputs.")
+    pairs = zip(as_list(heads), outputs)
     executor.backward(
-        None
-        if heads is None
-        else [nd.array(to_numpy(head), output.context, output.dtype) for head, output in zip(as_list(heads), outputs)]
+        None if heads is None else [nd.array(to_numpy(head), output.context, output.dtype) for head, output in pairs]
     )
     for name, want in _by_name(expected, sym.list_arguments(), "arguments", False).items():
         if name in grads:

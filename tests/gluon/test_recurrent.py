@@ -111,3 +111,11 @@ def test_variational_dropout_keeps_one_mask_for_a_sequence(drop_states):
 def test_mistakes_are_named(action, error, words):
     with pytest.raises(error, match=words):
         action()
+
+
+def test_the_layers_take_their_arguments_in_mxnets_order():
+    inits = (None, None, "zeros", "zeros")
+    lstm = rnn.LSTM(4, 1, "TNC", 0, False, 3, *inits, 2, None, -1, 1, False, "float64")
+    plain = rnn.RNN(4, 1, "tanh", "TNC", 0, False, *inits, 3, "float64")
+    assert (lstm.l0_h2r_weight.shape, plain.l0_i2h_weight.shape) == ((2, 4), (4, 3))
+    assert np.dtype(lstm.l0_h2r_weight.dtype) == np.dtype(plain.l0_i2h_weight.dtype) == np.float64

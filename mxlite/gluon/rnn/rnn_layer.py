@@ -138,6 +138,16 @@ class GRU(_RNNLayer):
     _mode = "gru"
 
 
+_INITIALIZERS = ("i2h_weight_initializer", "h2h_weight_initializer", "i2h_bias_initializer", "h2h_bias_initializer")
+
+
+def _named(args: tuple[Any, ...], *names: str) -> dict[str, Any]:
+    """Name the last positional arguments, whose order differs between MXNet's layers."""
+    if len(args) > len(names):
+        raise TypeError(f"There are {len(args) - len(names)} positional arguments too many, after {names[-1]}.")
+    return dict(zip(names, args))
+
+
 class RNN(_RNNLayer):
     """Levels of Elman cells, with the `activation` "relu" or "tanh". It is called like GRU."""
 
@@ -149,10 +159,12 @@ class RNN(_RNNLayer):
         layout: str = "TNC",
         dropout: float = 0,
         bidirectional: bool = False,
+        *args: Any,
         **kwargs: Any,
     ) -> None:
         self._mode = "rnn_" + one_of("activation", activation, ("relu", "tanh"))
-        super().__init__(hidden_size, num_layers, layout, dropout, bidirectional, **kwargs)
+        named = _named(args, *_INITIALIZERS, "input_size", "dtype")
+        super().__init__(hidden_size, num_layers, layout, dropout, bidirectional, **named, **kwargs)
 
 
 class LSTM(_RNNLayer):
@@ -163,17 +175,10 @@ class LSTM(_RNNLayer):
 
     _mode = "lstm"
 
-    def __init__(
-        self,
-        *args: Any,
-        state_clip_min: float | None = None,
-        state_clip_max: float | None = None,
-        state_clip_nan: bool = False,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(*args, **kwargs)
-        self._clipping = {
-            "lstm_state_clip_min": state_clip_min,
-            "lstm_state_clip_max": state_clip_max,
-            "lstm_state_clip_nan": state_clip_nan,
-        }
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        # After the ten arguments that it shares with GRU, its own come before `dtype`.
+        clipping = {"state_clip_min": None, "state_clip_max": None, "state_clip_nan": False}
+        options = dict(**_named(args[10:], "projection_size", "h2r_weight_initializer", *clipping, "dtype"), **kwargs)
+        chosen = {f"lstm_{name}": options.pop(name, default) for name, default in clipping.items()}
+        super().__init__(*args[:10], **options)
+        self._clipping = chosen

@@ -82,7 +82,8 @@ class Steps:
         if valid_length is None:
             return list(steps[::-1])
         turned = self.F.SequenceReverse(self.F.stack(*steps, axis=0), valid_length, use_sequence_length=True)
-        return self.split(self.F.swapaxes(turned, dim1=0, dim2=self.axis))
+        parts = self.F.SliceChannel(turned, num_outputs=self.length, axis=0, squeeze_axis=True)
+        return list(parts) if self.F is symbol else as_list(parts)
 
 
 class RecurrentCell(Block):
