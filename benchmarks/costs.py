@@ -48,16 +48,16 @@ def main():
     mx.nd.waitall()
     print(f"initializing a ResNet-50: {mx.engine.compiles.count - before} compiles")
 
-    for grad_req, period in (("write", 1), ("add", 5000)):
+    for grad_req, period in (("write", 1), ("add", 6000)):
         module, batch = stack(mx, 3, grad_req)
         sizes = []
-        for step in range(1, 5001):
+        for step in range(1, 6001):
             module.forward_backward(batch)
             if step % period == 0:
                 module.update()
-            if step in (500, 4999):
+            if step in (1000, 5999):
                 sizes.append(resident_megabytes())
-        print(f"grad_req={grad_req}: {sizes[1] - sizes[0]:+.1f} MB from step 500 to step 5,000")
+        print(f"grad_req={grad_req}: {sizes[1] - sizes[0]:+.1f} MB over 5,000 steps")
 
     for layers in (100, 1000):
         start = time.perf_counter()
