@@ -8,6 +8,7 @@ from typing import Any
 
 import jax
 
+from .allocator import heap
 from .compile_log import Compile, compiles
 from .compiler import compile_for
 from .devices import Device, tracing
@@ -67,10 +68,10 @@ class Program:
             # The disk cache tells programs apart by their text, which must therefore show every input.
             keep_unused=True,
         )
+        largest = max(step.largest for step in steps)
         with tracing(self.device.platform):
-            self.executable, cached = compile_for(
-                self.device, jitted.lower(*arguments), max(step.largest for step in steps)
-            )
+            self.executable, cached = compile_for(self.device, jitted.lower(*arguments), largest)
+        heap.release_if_grown()
         names = tuple(step.kernel.name for step in steps)
         compiles.add(Compile(names, any(step.kernel.heavy for step in steps), time.perf_counter() - start, cached))
 

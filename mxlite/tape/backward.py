@@ -129,7 +129,7 @@ def _repeats(step: Step, targets: Sequence[Target | None], seen: set[tuple[Step,
 
 def _totals(targets: Iterable[Target], pending: Pending, ctx: Context, record: bool) -> list[Traced]:
     """Take each target's gradient out of `pending` as one value: the sum of its parts, or zeros."""
-    unsummed = [target for target in targets if len(parts := pending.get(target, ())) != 1 or parts[0] is None]
+    unsummed = [target for target in targets if len(parts := pending.get(target, [])) != 1 or parts[0] is None]
     if unsummed:
         segment = Segment(ctx, record)
         for target in unsummed:
