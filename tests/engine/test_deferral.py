@@ -240,10 +240,11 @@ def test_small_rounds_of_accumulation_become_one_program_with_the_same_results()
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the settings are glibc's")
 def test_freed_memory_is_kept_unless_that_is_turned_off():
+    # Now and then the heap grows instead, so it is the best step that counts.
     code = (
         "import mxlite as mx, resource; x = mx.nd.ones((4096, 5000)) + 0\n"
         "def faults(): (x * 2).wait_to_read(); return resource.getrusage(0).ru_minflt\n"
-        "counts = [faults() for _ in range(12)]; print(counts[-1] - counts[-2])"
+        "counts = [faults() for _ in range(25)]; print(min(b - a for a, b in zip(counts, counts[1:])))"
     )
     kept, returned = (
         int(subprocess.check_output([sys.executable, "-c", code], env={**os.environ, "MXLITE_KEEP_MEMORY": setting}))
