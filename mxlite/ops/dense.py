@@ -4,7 +4,9 @@ import math
 
 from jax import Array, lax
 
+from . import cpu
 from .attributes import Attrs, Shape
+from .cpu.products import few_rows_product, has_few_rows
 from .layer_rules import keeps_batch, with_optional_bias
 from .operation import merge_shapes
 from .registry import Shapes, operator
@@ -40,7 +42,10 @@ def fully_connected(
 ) -> Array:
     """Compute `data @ weight.T + bias`; `flatten` first folds all axes after the batch."""
     rows = data.reshape(-1, weight.shape[1])
-    output = lax.dot_general(rows, weight, (((1,), (1,)), ((), ())))
+    if cpu.serves(rows) and has_few_rows(rows, weight):
+        output = few_rows_product(rows, weight)
+    else:
+        output = lax.dot_general(rows, weight, (((1,), (1,)), ((), ())))
     if bias is not None:
         output = output + bias
     return output if flatten else output.reshape(*data.shape[:-1], num_hidden)

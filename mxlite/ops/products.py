@@ -6,6 +6,8 @@ from typing import Literal
 import jax.numpy as jnp
 from jax import Array, lax
 
+from . import cpu
+from .cpu.products import is_narrow, narrow_product
 from .registry import operator
 
 Storage = Literal["default", "csr", "row_sparse"] | None
@@ -26,6 +28,9 @@ def dot(
     lhs: Array, rhs: Array, *, transpose_a: bool = False, transpose_b: bool = False, forward_stype: Storage = None
 ) -> Array:
     """Sum products over the last axis of `lhs` and the first of `rhs`. A transposed input uses its other end."""
+    is_plain = lhs.ndim == rhs.ndim == 2 and lhs.shape[1] == len(rhs) and not (transpose_a or transpose_b)
+    if is_plain and cpu.serves(rhs) and lhs.dtype == rhs.dtype and is_narrow(rhs):
+        return narrow_product(lhs, rhs)
     return _contract(lhs, 0 if transpose_a else lhs.ndim - 1, rhs, rhs.ndim - 1 if transpose_b else 0)
 
 

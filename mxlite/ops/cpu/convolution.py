@@ -14,6 +14,7 @@ from jax import Array, lax
 
 from ..attributes import Shape
 from . import winograd
+from .products import few_rows_product, has_few_rows
 from .reductions import channel_sums
 from .windows import Grid, Phases, contiguous, padded, slices, taps, total
 
@@ -79,6 +80,8 @@ def _windows(data: Array, grid: Grid) -> Array:
 
 
 def _product(left: Array, right: Array) -> Array:
+    if has_few_rows(left, right):
+        return few_rows_product(left, contiguous(right.T))
     # The barriers keep the work on either side out of the matrix library, which is slow at it.
     return lax.optimization_barrier(lax.optimization_barrier(left) @ right)
 
