@@ -4,21 +4,20 @@ from . import random
 from .compile_log import compiles
 from .devices import Device, device_for, tracing
 from .hoisting import push_hoisted
-from .kernel import Kernel, Step
+from .kernel import Kernel, Step, step_for
 from .queue import (
     bulk,
     cut_after_backward,
+    end_update,
     flush,
     mark_backward,
     naive,
-    place,
     push,
     push_step,
-    read,
-    resolve,
+    queue_for,
     set_bulk_size,
     specialize,
-    wait,
     wait_all,
 )
+from .reading import place, read, resolve, wait
 from .value import Spec, Value, from_device, from_host, spec

@@ -9,6 +9,8 @@ import jax
 from .allocator import heap
 
 MAX_BYTES = 256 * 2**20
+# JAX starts at most 32 runs ahead, so smaller ones than this need no watching.
+MIN_BYTES = MAX_BYTES // 32
 _MAX_RUNS = 8
 
 

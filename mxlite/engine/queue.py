@@ -1,33 +1,34 @@
-"""Pending calls: pushing them, flushing them, and reading their results."""
+"""Pending calls: pushing them, and starting them."""
 
 import contextlib
 import itertools
-import math
 import operator
 import os
 import sys
 import threading
+import time
 import weakref
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import jax
-import numpy as np
 
-from ..base import MXNetError, Shape
 from ..context import Context
 from . import run
-from .backlog import Backlog
+from .backlog import MIN_BYTES, Backlog
 from .devices import Device, device_for
 from .interrupts import Uninterrupted
 from .kernel import Kernel, Step, step_for
 from .schedule import schedule_for, wiring_for
-from .value import Failure, Value
+from .value import Value
 
 MAX_PENDING_CALLS = 400
 MAX_PENDING_BYTES = 512 * 2**20
 MAX_WAITING_ROUNDS = 16
-MAX_WAITING_BYTES = 2 * 2**20
+# Calls that touch no more than this take about as long to start as to run.
+BRIEF_BYTES = 2 * 2**20
+MAX_POLLING_SECONDS = 2e-4
+READ_ROUNDS_BEFORE_HOLDING = 8
+MAX_HELD_BYTES = 32 * 2**20
 
 # One lock for all queues: a thread may flush another's, and a donation must not race with a new reference.
 _lock = threading.RLock()
@@ -45,7 +46,11 @@ class Queue:
 
     def __init__(self, device: Device) -> None:
         self.device = device
-        self.after_backward = False
+        self.platform = device.platform
+        self.after_backward = self.after_update = False
+        # Whether a result of the latest round was read after its update, and of how many in a row before it.
+        self.was_read, self.read_rounds = False, 0
+        self.latest: list[int] = []
         self.backlog = Backlog()
         self._clear()
         with _lock:
@@ -62,8 +67,10 @@ class Queue:
     def push(self, step: Step, inputs: Sequence[Value], numbers: Sequence[float]) -> list[Value]:
         """Add a call. It counts only from the line that appends it, so an interrupt before that is harmless."""
         with _lock:
+            heavy = step.kernel.heavy
             # A repeated heavy step means a loop; fusing its rounds would make a new program for each length.
-            if step in self.heavy or len(self.calls) >= MAX_PENDING_CALLS or self.nbytes > MAX_PENDING_BYTES:
+            is_new_round = heavy and (self.after_update or step in self.heavy)
+            if is_new_round or len(self.calls) >= MAX_PENDING_CALLS or self.nbytes > MAX_PENDING_BYTES:
                 self.flush()
             for value in inputs:
                 if value.data is None:
@@ -78,8 +85,9 @@ class Queue:
             self.calls.append((step, (*inputs, *outputs), numbers))
             self.nbytes += step.nbytes
             self.footprint += step.footprint
-            if step.kernel.heavy:
+            if heavy:
                 self.heavy.append(step)
+                self.after_update = False
             if _naive:
                 self.flush()
             return outputs
@@ -87,15 +95,36 @@ class Queue:
     def cut(self) -> None:
         """End a round of training. One so small that starting it costs more than running it waits for the next."""
         with _lock:
-            if self.heavy and self.footprint <= MAX_WAITING_BYTES and len(self.cuts) < MAX_WAITING_ROUNDS:
+            can_wait = self.footprint <= BRIEF_BYTES and len(self.cuts) < MAX_WAITING_ROUNDS
+            if self.heavy and can_wait and not self.after_update:
                 self.cuts += (len(self.calls),)
                 self.heavy, self.after_backward = [], False
                 return
         self.flush()
 
-    def flush(self) -> None:
-        """Start all pending calls. JAX runs them in the background."""
-        is_large = self.footprint > MAX_WAITING_BYTES and self.device.platform == "cpu"
+    def end_update(self) -> None:
+        """End a round with its update. In a loop that reads a result next, hold it for that read to say which."""
+        if self.heavy:
+            self.read_rounds = self.read_rounds + 1 if self.was_read else 0
+            self.was_read, self.after_update = False, True
+        if not self.heavy or self.read_rounds < READ_ROUNDS_BEFORE_HOLDING or self.footprint > MAX_HELD_BYTES:
+            self.flush()
+
+    def request(self, value: Value) -> None:
+        """Start a value of this queue that is about to be read, unless it has started already."""
+        if self.after_update and (value.data is None or id(value) in self.latest):
+            self.was_read = True
+        if value.data is None:
+            is_brief = self.footprint <= BRIEF_BYTES and self.platform == "cpu"
+            self.flush(value if self.after_update and self.heavy else None)
+            # Waking this thread would take about as long as the run does.
+            deadline = time.perf_counter() + MAX_POLLING_SECONDS
+            while is_brief and not value.is_ready() and time.perf_counter() < deadline:
+                pass
+
+    def flush(self, awaited: Value | None = None) -> None:
+        """Start all pending calls, which JAX runs in the background. Those that `awaited` needs may go first."""
+        is_large = self.footprint > MIN_BYTES and self.platform == "cpu"
         if is_large:
             self.backlog.make_room(self.footprint)
         with _lock:
@@ -108,7 +137,7 @@ class Queue:
             slots = tuple(map(dict(zip(values, itertools.count())).__getitem__, _flat(mentioned)))
             wiring = wiring_for(self.device, steps, slots, self.cuts, _UNHELD)
             held = bytes(map(operator.gt, map(sys.getrefcount, values), wiring.references))
-            schedule = schedule_for(wiring, held)
+            schedule = schedule_for(wiring, held, values.index(awaited) if awaited and awaited.data is None else None)
             data = list(map(_DATA, values))
             for slot in itertools.compress(
                 itertools.count(), map(operator.is_not, map(_DEVICE, values), itertools.repeat(self.device))
@@ -122,6 +151,8 @@ class Queue:
                 if is_large:
                     self.backlog.add(self.footprint, data[schedule.witness] if schedule.results else None)
                 self._clear()
+            if self.after_update:
+                self.latest = list(map(id, map(values.__getitem__, schedule.results)))
 
 
 class _Local(threading.local):
@@ -133,7 +164,8 @@ class _Local(threading.local):
 _local = _Local()
 
 
-def _queue(ctx: Context) -> Queue:
+def queue_for(ctx: Context) -> Queue:
+    """Return this thread's queue for the device behind a context."""
     try:
         return _local.by_label[ctx.label]
     except KeyError:
@@ -144,18 +176,18 @@ def _queue(ctx: Context) -> Queue:
 
 def specialize(kernel: Kernel, inputs: Sequence[Value], ctx: Context, count: int = 0) -> Step:
     """Check a kernel against its inputs' shapes and dtypes, from a cache, without pushing it."""
-    return step_for(kernel, _queue(ctx).device.platform, count, *map(_SPEC, inputs))
+    return step_for(kernel, queue_for(ctx).platform, count, *map(_SPEC, inputs))
 
 
 def push_step(step: Step, inputs: Sequence[Value], ctx: Context, numbers: Sequence[float] = ()) -> list[Value]:
     """Push a step that was specialized for these inputs, and return its pending outputs."""
-    return _queue(ctx).push(step, inputs, numbers)
+    return queue_for(ctx).push(step, inputs, numbers)
 
 
 def push(kernel: Kernel, inputs: Sequence[Value], ctx: Context, numbers: Sequence[float] = ()) -> list[Value]:
     """Push a call of `kernel` and return its pending outputs. Wrong shapes raise here."""
-    queue = _queue(ctx)
-    step = step_for(kernel, queue.device.platform, len(numbers), *map(_SPEC, inputs))
+    queue = queue_for(ctx)
+    step = step_for(kernel, queue.platform, len(numbers), *map(_SPEC, inputs))
     return queue.push(step, inputs, numbers)
 
 
@@ -165,9 +197,15 @@ def flush() -> None:
         queue.flush()
 
 
+def end_update() -> None:
+    """Like `flush`, after an optimizer's step."""
+    for queue in _local.by_device.values():
+        queue.end_update()
+
+
 def mark_backward(ctx: Context) -> None:
     """Note that a backward pass is pending, for `cut_after_backward`."""
-    _queue(ctx).after_backward = True
+    queue_for(ctx).after_backward = True
 
 
 def cut_after_backward() -> None:
@@ -177,50 +215,16 @@ def cut_after_backward() -> None:
             queue.cut()
 
 
-def resolve(value: Value) -> Any:
-    """Return a value's JAX or NumPy array. It is valid only while the caller holds `value`."""
-    if value.data is None:
-        value.queue.flush()
-    if isinstance(value.data, Failure):
-        raise MXNetError(value.data.message)
-    return value.data
-
-
-def read(value: Value, offset: int = 0, shape: Shape | None = None) -> np.ndarray:
-    """Wait for a value and return a writable NumPy copy of it, or of the elements that fill `shape` from `offset`."""
-    try:
-        if shape is None:
-            return np.array(resolve(value), order="C")
-        return np.asarray(resolve(value)).reshape(-1)[offset : offset + math.prod(shape)].reshape(shape).copy()
-    except jax.errors.JaxRuntimeError as error:
-        raise MXNetError(f"Computing this array failed: {error}") from None
-
-
-def wait(value: Value) -> None:
-    """Wait until a value has been computed."""
-    try:
-        jax.block_until_ready(resolve(value))
-    except jax.errors.JaxRuntimeError as error:
-        raise MXNetError(f"Computing this array failed: {error}") from None
-
-
 def wait_all() -> None:
     """Run the pending calls of every thread, and wait for them."""
     with _lock:
         queues = list(_queues)
         for queue in queues:
             queue.flush()
-        for platform in {queue.device.platform for queue in queues}:
+        for platform in {queue.platform for queue in queues}:
             for array in jax.live_arrays(platform):
                 with contextlib.suppress(RuntimeError):  # a failure is raised where its array is read
                     array.block_until_ready()
-
-
-def place(value: Value, ctx: Context) -> Value:
-    """Return `value` if it can serve on `ctx` as it is, or else a copy on that device."""
-    if value.device is None or value.device is (device := _queue(ctx).device):
-        return value
-    return Value(value.spec, device.put(resolve(value)), device, None)
 
 
 @contextlib.contextmanager

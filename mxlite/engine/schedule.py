@@ -2,8 +2,11 @@
 
 Heavy calls, with the light ones between them in dataflow, make one *large* program. It returns all its outputs, so
 its structure does not depend on which results the user holds. The other light calls run before or after it: one by
-one while their list is unfamiliar, and fused once it has repeated. Small rounds of training, as in gradient
-accumulation, can be pending together. Each has its own programs, until their list has repeated often.
+one while their list is unfamiliar, and fused once it has repeated.
+
+A list that has repeated often is worth another compile. Small rounds of training that are pending together, as in
+gradient accumulation, then become one program. And a result that is being read, such as the loss, gets a program ahead
+of the backward pass and the update, so that Python goes on while those run.
 """
 
 import bisect
@@ -19,7 +22,7 @@ from .kernel import Step
 from .program import program_for
 
 SIGHTINGS_BEFORE_FUSING = 3
-SIGHTINGS_BEFORE_JOINING_ROUNDS = 50
+SIGHTINGS_BEFORE_REGROUPING = 50
 
 
 class Call(NamedTuple):
@@ -114,10 +117,13 @@ class Phase:
 
 
 class Schedule:
-    """The phases for one list of calls. `held` says, slot by slot, whether anything outside refers to the value."""
+    """The phases for one list of calls.
 
-    def __init__(self, wiring: Wiring, held: bytes) -> None:
-        self.device = wiring.device
+    `held` says, slot by slot, whether anything outside refers to the value, and `awaited` is the slot being read.
+    """
+
+    def __init__(self, wiring: Wiring, held: bytes, awaited: int | None) -> None:
+        self.device, self.awaited = wiring.device, awaited
         needed = self.needed = {slot for slot, flag in enumerate(held) if flag}
         calls = self.calls = _leading_to(wiring.calls, needed)
         self.results = sorted({slot for call in calls for slot in call.outputs} & needed)
@@ -138,10 +144,23 @@ class Schedule:
     def phases(self) -> list[Phase]:
         """Return the phases to run this time."""
         self.sightings += 1
-        if self.has_rounds and self.sightings == SIGHTINGS_BEFORE_JOINING_ROUNDS:
-            self._phases = [Phase(self.device, self.calls, self.needed, large=False)]
-            self._phases[0].always_fused = True
+        if self.sightings == SIGHTINGS_BEFORE_REGROUPING:
+            self._phases = self._regrouped()
         return self._phases
+
+    def _regrouped(self) -> list[Phase]:
+        """Return the phases that are worth a further compile in a long loop."""
+        first = [] if self.awaited is None else _leading_to(self.calls, [self.awaited])
+        rest = sorted(set(self.calls).difference(first), key=lambda call: call.position)
+        is_divided = all(any(call.step.kernel.heavy for call in group) for group in (first, rest))
+        if not is_divided and not self.has_rounds:
+            return self._phases
+        phases, needed = [], self.needed
+        for group in (rest, first) if is_divided else (self.calls,):
+            phases.append(Phase(self.device, group, needed, large=False))
+            phases[-1].always_fused = True
+            needed = needed | {slot for call in group for slot in call.inputs}
+        return phases[::-1]
 
 
 schedule_for = functools.lru_cache(maxsize=256)(Schedule)

@@ -17,7 +17,7 @@ from .prepared import Prepared, averaging, prepare
 
 _CELLS = itertools.repeat(Cell)
 _SIMPLE = frozenset({bool, float, int, str})
-_VALUE, _NODE, _CONTEXT = map(operator.attrgetter, ("value", "_node", "_ctx"))
+_VALUE = operator.attrgetter("value")
 
 
 def function_for(op: Operator, alias: str) -> Callable[..., Any]:
@@ -95,13 +95,17 @@ def _run_kernel(prepared: Prepared, inputs: Sequence[Cell], numbers: Sequence[fl
     if operation.op.is_random:
         numbers = [*engine.random.draw(), *numbers]
     make = (inputs[0] if inputs else Cell).result_class._holding
-    values = list(map(_VALUE, inputs))
-    step = engine.specialize(prepared.kernels[state.training], values, ctx, len(numbers))
-    entry = None
+    queue, values, specs, parents = engine.queue_for(ctx), [], [], []
+    # For so few inputs, one loop is faster than a `map` for each list.
+    for array in inputs:
+        values.append(array.value)
+        specs.append(array._spec)
+        parents.append(array._node)
+    step = engine.step_for(prepared.kernels[state.training], queue.platform, len(numbers), *specs)
     if state.recording:
-        outputs, entry = tape.call(step, values, map(_NODE, inputs), ctx, numbers, operation.op.heavy)
+        outputs, entry = tape.call(step, values, parents, ctx, numbers, operation.op.heavy)
     else:
-        outputs = engine.push_step(step, values, ctx, numbers)
+        outputs, entry = queue.push(step, values, numbers), None
     if len(outputs) == 1 and not operation.mutated:
         return [make(outputs[0], ctx, entry and (entry, 0))]
     count = len(operation.output_names)
@@ -187,13 +191,15 @@ def write(targets: Sequence[Any], results: Sequence[Cell], doer: str) -> None:
     """Write results into existing arrays of the same shapes and dtypes. Under `record()` these join the tape."""
     if len(targets) != len(results):
         raise MXNetError(f"{doer} has {len(results)} outputs, but out holds {len(targets)} arrays.")
+    values = []
     for target, result in zip(targets, results):
         if not isinstance(target, Cell):
             raise TypeError(f"{doer}: out must be an NDArray or a list of them, not {type(target).__name__}.")
         if target._spec is not result._spec:
             raise MXNetError(f"{doer} gives {result._spec}, which cannot be written into an array of {target._spec}.")
         check_writable(target)
-    assign_all(targets, list(map(engine.place, map(_VALUE, results), map(_CONTEXT, targets))))
+        values.append(engine.place(result.value, target._ctx))
+    assign_all(targets, values)
     if state.recording:
         for target, result in zip(targets, results):
             target._node = result._node

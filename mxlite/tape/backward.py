@@ -1,6 +1,5 @@
 """The reverse pass: from heads, through the entries that lead to a sink, in segments between Python barriers."""
 
-import itertools
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
@@ -53,24 +52,29 @@ def _propagate(heads: Heads, sinks_of: SinksOf, retain: bool, record: bool) -> d
     entries = _calls(heads)
     # For each entry with a sink above it, the targets of its inputs. Any other node is a target only if it has a sink.
     flows: dict[Entry, list[Target | None]] = {}
+    reached: dict[Sink, None] = {}
 
-    def target_for(node: Node | None) -> Target | None:
-        if node is None or node[0] in flows:
-            return node
-        sinks = sinks_of(node[0])
-        sink = sinks.get(node[1]) if sinks else None
-        return None if sink is None or sink.array is None else sink
+    def targets_for(nodes: Iterable[Node | None]) -> list[Target | None]:
+        targets: list[Target | None] = []
+        for node in nodes:
+            if node is None or node[0] in flows:
+                targets.append(node)
+            elif (sinks := sinks_of(node[0])) and (sink := sinks.get(node[1])) and sink.array is not None:
+                reached[sink] = None
+                targets.append(sink)
+            else:
+                targets.append(None)
+        return targets
 
     for entry in entries:
-        targets = list(map(target_for, entry.parents))
+        targets = targets_for(entry.parents)
         if any(targets):
             flows[entry] = targets
-    starts = [target_for(node) for node, _ in heads]
-    reached = [item for item in dict.fromkeys(itertools.chain(starts, *flows.values())) if type(item) is Sink]
+    starts = targets_for([node for node, _ in heads])
     taps: dict[Entry, dict[int, Sink]] = {}
     for entry in filter(sinks_of, entries):
         sinks = taps[entry] = {at: sink for at, sink in (sinks_of(entry) or {}).items() if sink.array is not None}
-        reached += [sink for sink in sinks.values() if sink not in reached]
+        reached.update(dict.fromkeys(sinks.values()))
     if not reached:
         return {}
 

@@ -47,17 +47,20 @@ class Segment:
 
     def pull(self, entry: Entry, targets: Sequence[Target | None]) -> None:
         """Pass the gradients of an entry's outputs on to `targets`, one for each input."""
-        nodes = list(zip(itertools.repeat(entry), range(len(entry.specs))))
-        heads, tails = tuple(map(self.slots.__getitem__, nodes)), tuple(map(self.slots.__getitem__, targets))
-        self.finished += nodes
+        slots, heads, tails = self.slots, [], []
+        for index in range(len(entry.specs)):
+            heads.append(slots[entry, index])
+            self.finished.append((entry, index))
+        for target in targets:
+            tails.append(slots[target])
         # Residuals hide how they depend on the inputs, which a gradient of the gradient needs to know.
         if entry.split is None or entry.residuals is None or self.record:
-            self.pulls.append((entry.step, heads, tails))
+            self.pulls.append((entry.step, tuple(heads), tuple(tails)))
             self.inputs += entry.inputs
             self.parents += entry.parents
             self.numbers += entry.numbers
         else:
-            self.pulls.append((entry.split, heads, tails))
+            self.pulls.append((entry.split, tuple(heads), tuple(tails)))
             self.inputs += map(entry.inputs.__getitem__, entry.split.kept)
             self.inputs.append(entry.residuals)
 

@@ -223,7 +223,7 @@ def test_small_rounds_of_accumulation_become_one_program_with_the_same_results()
         module.init_params(mx.init.Xavier())
         module.init_optimizer(optimizer_params={"learning_rate": 0.002})
         batches = [mx.io.DataBatch([mx.nd.array(rows)], [mx.nd.array([0, 1, 2] * 2)]) for rows in data]
-        for _ in range(schedule.SIGHTINGS_BEFORE_JOINING_ROUNDS + 5):
+        for _ in range(schedule.SIGHTINGS_BEFORE_REGROUPING + 5):
             for batch in batches:
                 module.forward_backward(batch)
             module.update()
@@ -236,6 +236,32 @@ def test_small_rounds_of_accumulation_become_one_program_with_the_same_results()
     with engine.naive():
         for found, wanted in zip(deferred, train(), strict=True):
             np.testing.assert_allclose(found, wanted, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("reads", ["loss", "weight", "nothing"])
+def test_a_long_loop_that_reads_its_loss_gets_it_ahead_of_the_update(reads):
+    def train():
+        mx.random.seed(0)
+        net, seen = mx.gluon.nn.Dense(len(reads), in_units=5), []
+        net.initialize()
+        net.hybridize()
+        trainer = mx.gluon.Trainer(net.collect_params(), "sgd", {"momentum": 0.9})
+        for step in range(steps + 4):
+            with mx.autograd.record():
+                loss = (net(data) - 1) ** 2
+            loss.backward()
+            trainer.step(6)
+            if reads != "nothing" and step < steps:
+                seen.append((loss if reads == "loss" else net.weight.data()).mean().asscalar())
+        return [*seen, *net.weight.data().asnumpy().ravel()]
+
+    steps = queue.READ_ROUNDS_BEFORE_HOLDING + schedule.SIGHTINGS_BEFORE_REGROUPING + 10
+    data, before = mx.nd.array(np.random.default_rng(0).normal(size=(6, 5))), engine.compiles.count
+    deferred = train()
+    large = [(record.kernels[0], record.kernels[-1]) for record in engine.compiles.since(before) if record.heavy]
+    assert large == [("forward", "SGD"), *[("forward", "mean"), ("backward", "SGD")] * (reads == "loss")]
+    with engine.naive():
+        np.testing.assert_allclose(deferred, train(), rtol=1e-4, atol=1e-6)
 
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the settings are glibc's")
