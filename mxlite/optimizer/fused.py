@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from numbers import Real
 from typing import Any, ClassVar, cast
 
+from .. import engine
 from .. import ndarray as nd
 from ..base import MXNetError, as_list
 from ..engine.interrupts import Uninterrupted
@@ -16,6 +17,9 @@ from .base import Index, Optimizer
 from .kernels import flatten, update_kernel
 
 Hypers = dict[str, Any]
+
+# The most parameters in one kernel. The time to compile a far larger program grows with the square of its size.
+MAX_GROUP = 256
 
 # A subclass that replaces one of these expects to be called as MXNet calls it, for each parameter or small group.
 _HOOKS = ("update_multi_precision", "_update_count", "_get_lr", "_get_wd")
@@ -91,15 +95,25 @@ class RuleOptimizer(Optimizer):
         multi_precision: bool,
         heavy: bool = False,
     ) -> None:
-        """Push one kernel for these parameters. It and the counts take effect together, or not at all."""
+        """Push the update of these parameters. It and the counts take effect together, or not at all."""
         with Uninterrupted():
             attributes, counts = self.__dict__.copy(), self._index_update_count.copy()
             try:
                 mixed = multi_precision and self.multi_precision
-                targets, layouts = self._arrays(indices, weights, grads, states, mixed)
-                kinds, numbers = flatten(self._advance(indices))
-                kernel = update_kernel(type(self).__name__, type(self)._rule, kinds, layouts, heavy)
-                overwrite(kernel, [*targets, *grads], targets, numbers)
+                groups = [slice(at, at + MAX_GROUP) for at in range(0, len(indices), MAX_GROUP)]
+                arrays = [self._arrays(indices[own], weights[own], grads[own], states[own], mixed) for own in groups]
+                hyper, calls = self._advance(indices), []
+                for own, (targets, layouts) in zip(groups, arrays):
+                    kinds, numbers = flatten(hyper, own)
+                    kernel = update_kernel(type(self).__name__, type(self)._rule, kinds, layouts, heavy)
+                    calls.append((kernel, [*targets, *grads[own]], targets, numbers))
+                # Every group is checked before any is changed.
+                for kernel, inputs, targets, numbers in calls[1:]:
+                    engine.specialize(kernel, [array.value for array in inputs], targets[0].context, len(numbers))
+                for at, call in enumerate(calls):
+                    if at:
+                        engine.flush()
+                    overwrite(*call)
             except Exception as error:
                 self.__dict__.update(attributes)
                 self._index_update_count.clear()

@@ -2,9 +2,10 @@
 
 import functools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -29,10 +30,10 @@ class Layout(NamedTuple):
     lazy: bool
 
 
-def flatten(hyper: Mapping[str, Any]) -> tuple[Kinds, list[float]]:
+def flatten(hyper: Mapping[str, Any], chosen: slice) -> tuple[Kinds, list[float]]:
     """Divide hyper-parameters into what shapes the kernel and the numbers that travel with each call.
 
-    A list holds one number for each parameter.
+    A list holds one number for each parameter, of which the `chosen` are taken.
     """
     kinds: list[tuple[str, Any]] = []
     numbers: list[float] = []
@@ -41,28 +42,22 @@ def flatten(hyper: Mapping[str, Any]) -> tuple[Kinds, list[float]]:
             kinds.append((name, value))
         elif type(value) is list:
             kinds.append((name, EACH))
-            numbers += map(float, value)
+            numbers += map(float, value[chosen])
         else:
             kinds.append((name, SHARED))
             numbers.append(float(value))
     return tuple(kinds), numbers
 
 
-def _unflatten(kinds: Kinds, numbers: Array, count: int) -> Iterator[dict[str, Any]]:
-    """Yield the hyper-parameters of each of `count` parameters."""
-    common, starts, at = {}, {}, 0
+def _unflatten(kinds: Kinds, numbers: Array, count: int) -> tuple[dict[str, Array], dict[str, Array]]:
+    """Return the hyper-parameters that `count` parameters share, and those that are a vector with an entry for each."""
+    shared, each, at = {}, {}, 0
     for name, kind in kinds:
         if kind == EACH:
-            starts[name], at = at, at + count
+            each[name], at = numbers[at : at + count], at + count
         elif kind == SHARED:
-            common[name], at = numbers[at], at + 1
-        else:
-            common[name] = kind
-    vectors = {name: numbers[start : start + count] for name, start in starts.items()}
-    for position in range(count):
-        # Hidden from XLA, the position leaves parameters of one shape with the same code, which it compiles once.
-        index = lax.optimization_barrier(np.uint32(position))
-        yield common | {name: lax.dynamic_index_in_dim(own, index, keepdims=False) for name, own in vectors.items()}
+            shared[name], at = numbers[at], at + 1
+    return shared, each
 
 
 @functools.lru_cache(maxsize=512)
@@ -70,28 +65,39 @@ def update_kernel(name: str, rule: Rule, kinds: Kinds, layouts: tuple[tuple[Any,
     """Return the kernel from every parameter's arrays, followed by the gradients, to the new arrays."""
     parameters = [Layout(*layout) for layout in layouts]
     written = sum(1 + layout.master + layout.states for layout in parameters)
+    fixed = {name: kind for name, kind in kinds if kind not in (SHARED, EACH)}
+
+    # With jit, parameters of one shape share a trace.
+    @functools.partial(jax.jit, static_argnums=0)
+    def update_one(layout: Layout, position: Array, numbers: Any, old: Sequence[Array], grad: Array) -> Sequence[Array]:
+        shared, each = numbers
+        # Hidden from XLA, the position leaves parameters of one shape with the same code, which it compiles once.
+        index = lax.optimization_barrier(position)
+        own = {name: lax.dynamic_index_in_dim(vector, index, keepdims=False) for name, vector in each.items()}
+        weight, *states = old[layout.master :]
+        new = update_rules.run(rule, fixed | shared | own, weight, grad, states)
+        if layout.master:
+            new = (new[0].astype(old[0].dtype), *new)
+        if layout.lazy:
+            touched = jnp.any(grad != 0, axis=tuple(range(1, grad.ndim)), keepdims=True)
+            new = tuple(jnp.where(touched, after, before) for after, before in zip(new, old))
+        return lax.optimization_barrier(new) if on_cpu() else new
 
     def update(numbers: Array, *arrays: Array) -> list[Array]:
         results: list[Array] = []
-        for layout, hyper, grad in zip(parameters, _unflatten(kinds, numbers, len(parameters)), arrays[written:]):
+        hyper = _unflatten(kinds, numbers, len(parameters))
+        for position, (layout, grad) in enumerate(zip(parameters, arrays[written:])):
             old = arrays[len(results) : len(results) + 1 + layout.master + layout.states]
-            weight, *states = old[layout.master :]
-            new = update_rules.run(rule, hyper, weight, grad, states)
-            if layout.master:
-                new = (new[0].astype(old[0].dtype), *new)
-            if layout.lazy:
-                touched = jnp.any(grad != 0, axis=tuple(range(1, grad.ndim)), keepdims=True)
-                new = tuple(jnp.where(touched, after, before) for after, before in zip(new, old))
-            results += new
+            results += update_one(layout, np.uint32(position), hyper, old, grad)
         return results
 
     def update_anywhere(numbers: Array, *arrays: Array) -> list[Array]:
         if not on_cpu():
             return update(numbers, *arrays)
-        # XLA vectorizes only the last axis, which is short in a filter. The first barrier also makes the update wait
-        # for the whole backward pass: XLA copies a weight that it overwrites while that may still read it.
+        # XLA vectorizes only the last axis, which is short in a filter. The barrier also makes the update wait for
+        # the whole backward pass: XLA copies a weight that it overwrites while that may still read it.
         rows = [array.reshape(len(array), math.prod(array.shape[1:])) if array.ndim > 2 else array for array in arrays]
-        results = lax.optimization_barrier(update(numbers, *lax.optimization_barrier(rows)))
+        results = update(numbers, *lax.optimization_barrier(rows))
         return [result.reshape(array.shape) for result, array in zip(results, arrays)]
 
     donates = tuple((at, at) for at in range(written))

@@ -94,3 +94,16 @@ def test_a_refused_update_changes_nothing():
 def test_mistakes_are_named(action, error, words):
     with pytest.raises(error, match=words):
         action()
+
+
+def test_many_parameters_are_updated_in_groups_all_or_none(monkeypatch):
+    monkeypatch.setattr(mx.optimizer.fused, "MAX_GROUP", 2)
+    optimizer = mx.optimizer.SGD(learning_rate=1, momentum=0.5)
+    optimizer.set_lr_mult({index: index + 1 for index in range(5)})
+    updater, weights = mx.optimizer.get_updater(optimizer), [mx.nd.zeros(1) for _ in range(5)]
+    grads = [mx.nd.array([10**index]) for index in range(5)]
+    updater(list(range(5)), grads, weights)
+    with pytest.raises(mx.MXNetError, match="parameter 4 has shape"):
+        updater(list(range(5)), [*grads[:4], mx.nd.ones(2)], weights)
+    assert [weight.asscalar() for weight in weights] == [-1, -20, -300, -4000, -50000]
+    assert optimizer.num_update == 1
