@@ -1,12 +1,14 @@
 """From a lowered program to an executable, with the options that suit its device."""
 
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 import jax
 
 from . import disk_cache
 from .devices import Device
+from .kernel import Step
 
 _CPU_OPTIONS: dict[str, Any] = {
     # YNNPACK has the faster matrix product, but its other fusions are several times slower than XLA's own loops.
@@ -19,11 +21,20 @@ _CPU_OPTIONS: dict[str, Any] = {
 _SMALL = 2**19
 
 
-def compile_for(device: Device, lowered: Any, largest: int) -> tuple[Any, bool]:
-    """Return the executable, and whether it came from the disk cache. `largest` is the bytes of the largest array."""
-    options = dict(_CPU_OPTIONS) if device.platform == "cpu" else {}
-    if options and largest <= _SMALL:
+def _cpu_options(steps: Sequence[Step]) -> dict[str, Any]:
+    options = dict(_CPU_OPTIONS)
+    if max(step.largest for step in steps) <= _SMALL:
         options["xla_cpu_experimental_ynn_fusion_type"] = ""
+    # Level 3 unrolls a loop over 16 to 24 channels and then vectorizes the wrong axis, which makes several gradients
+    # three times slower. Prediction keeps it, because fewer channels gain from it.
+    if any(item.is_bundle for step in steps for item in (*step.inputs, *step.outputs)):
+        options["xla_backend_optimization_level"] = 2
+    return options
+
+
+def compile_for(device: Device, lowered: Any, steps: Sequence[Step]) -> tuple[Any, bool]:
+    """Return the executable of a program of these steps, and whether it came from the disk cache."""
+    options = _cpu_options(steps) if device.platform == "cpu" else {}
     entry = disk_cache.entry_for(lowered, device, options)
     executable = entry and disk_cache.load(entry, lowered, device)
     if executable:

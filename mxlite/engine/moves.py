@@ -51,7 +51,7 @@ def in_numpy(step: Step) -> Callable[[Sequence[Any]], list[np.ndarray]] | None:
     specs = (*step.inputs, *step.outputs)
     if step.platform != "cpu" or step.count or step.kernel.heavy or any(item.nbytes > MAX_BYTES for item in specs):
         return None
-    if any(isinstance(item.struct, tuple) for item in specs):
+    if any(item.is_bundle for item in specs):
         return None
     with tracing(step.platform):
         jaxpr = step.function.trace(numbers_struct(0), *(item.struct for item in step.inputs)).jaxpr.jaxpr

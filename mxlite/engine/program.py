@@ -68,9 +68,8 @@ class Program:
             # The disk cache tells programs apart by their text, which must therefore show every input.
             keep_unused=True,
         )
-        largest = max(step.largest for step in steps)
         with tracing(self.device.platform):
-            self.executable, cached = compile_for(self.device, jitted.lower(*arguments), largest)
+            self.executable, cached = compile_for(self.device, jitted.lower(*arguments), steps)
         heap.release_if_grown()
         names = tuple(step.kernel.name for step in steps)
         compiles.add(Compile(names, any(step.kernel.heavy for step in steps), time.perf_counter() - start, cached))

@@ -25,6 +25,11 @@ class Spec:
         self.size = math.prod(shape)
         self.nbytes = self.size * dtype.itemsize
 
+    @property
+    def is_bundle(self) -> bool:
+        """Whether this describes residuals."""
+        return isinstance(self.struct, tuple)
+
     def __repr__(self) -> str:
         return f"{self.dtype}{list(self.shape)}"
 
