@@ -14,6 +14,7 @@ from .compiler import compile_for
 from .devices import Device, tracing
 from .kernel import Step, numbers_struct
 from .moves import in_numpy
+from .threads import mark_as_batch
 
 # A step and the registers of its inputs. The program's inputs come first; each step's outputs take the next ones.
 Instruction = tuple[Step, tuple[int, ...]]
@@ -71,6 +72,8 @@ class Program:
         with tracing(self.device.platform):
             self.executable, cached = compile_for(self.device, jitted.lower(*arguments), steps)
         heap.release_if_grown()
+        if self.device.platform == "cpu":
+            mark_as_batch()
         names = tuple(step.kernel.name for step in steps)
         compiles.add(Compile(names, any(step.kernel.heavy for step in steps), time.perf_counter() - start, cached))
 

@@ -1,11 +1,13 @@
 """The engine runs work late and fused, and nobody can tell."""
 
+import contextlib
 import os
 import platform
 import signal
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -277,3 +279,14 @@ def test_freed_memory_is_kept_unless_that_is_turned_off():
         for setting in "10"
     )
     assert kept < 30 < returned
+
+
+@pytest.mark.skipif(sys.platform != "linux" or os.sched_getscheduler(0) != os.SCHED_OTHER, reason="Linux's scheduler")
+def test_only_the_arithmetic_threads_are_marked_as_batch_work():
+    (mx.nd.ones(3) + 1).asnumpy()
+    marked = []
+    for task in Path("/proc/self/task").iterdir():
+        with contextlib.suppress(OSError):  # an earlier test's thread has just ended
+            if os.sched_getscheduler(int(task.name)) == os.SCHED_BATCH:
+                marked.append((task / "comm").read_text())
+    assert marked and all("XLAEigen" in name for name in marked)
