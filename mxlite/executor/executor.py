@@ -179,7 +179,11 @@ class Executor:
         if not self._differentiates:
             return
         if self._recording is None:
+            # On a GPU a forward pass moves the averages, which this repeat of it must not do again.
+            averages = self.aux_arrays if self._ctx.device_type == "gpu" else []
+            before = [item.value for item in averages]
             self._record()
+            assign_all(averages, before)
         assert self._recording is not None
         nodes, entries = self._recording
         # As in MXNet, backward reads the arguments as they are now, so a label can be chosen after forward.

@@ -1,6 +1,7 @@
 """Iterators that decode and augment the images of a RecordIO file, in threads, ahead of the training step."""
 
 import os
+import warnings
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
@@ -131,6 +132,12 @@ class ImageRecordIter(_RecordIter):
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(ClassificationOptions, kwargs)
+        if not is_float(self._dtype) and (self._options.max_random_contrast or self._options.max_random_illumination):
+            warnings.warn(
+                f"max_random_contrast and max_random_illumination have no effect on {self._dtype} pixels. "
+                "Use dtype='float32', or `contrast` and `brightness`.",
+                stacklevel=2,
+            )
 
     def _find_label_width(self) -> int:
         return self._options.label_width

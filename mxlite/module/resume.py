@@ -32,6 +32,11 @@ class Checkpoints:
         self._prefix, self._module, self._iterator = check_path(prefix), module, iterator
         self._parts = module._trained_parts("fit(checkpoint=)")
         self._sync = self._parts[0]._sync
+        if self._sync is None:
+            raise MXNetError(
+                f"fit(checkpoint=) cannot resume the optimizer that {type(self._parts[0]).__name__}.init_optimizer set "
+                "up by itself. Have it call Module.init_optimizer, or save with mx.callback.do_checkpoint."
+            )
         self._folder = os.path.dirname(self._prefix) or "."
         try:
             os.makedirs(self._folder, exist_ok=True)

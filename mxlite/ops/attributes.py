@@ -10,9 +10,9 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 
+from ..base import Shape as Shape
 from ..base import as_dtype, suggest
 
-Shape = tuple[int, ...]
 Floats = tuple[float, ...]
 Axes = tuple[int, ...] | None
 # Arrives as a numpy.dtype.

@@ -118,3 +118,13 @@ def test_a_cached_op_infers_open_shapes_for_each_call():
 def test_mistakes_are_named(mistake, message):
     with pytest.raises(mx.MXNetError, match=message):
         mistake()
+
+
+def test_on_a_gpu_only_forward_moves_the_averages(monkeypatch):
+    monkeypatch.setenv("MXLITE_GPU_FALLBACK", "always")
+    monkeypatch.setattr(mx.engine.devices, "_by_label", {})
+    exe = sym.MakeLoss(sym.BatchNorm(sym.var("data"), momentum=0.5)).simple_bind(mx.gpu(77), data=(2, 1))
+    exe.forward(is_train=True, data=np.array([[7], [9]]))
+    exe.backward()
+    exe.backward()
+    assert exe.aux_arrays[0].asscalar() == 4

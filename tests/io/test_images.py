@@ -102,6 +102,11 @@ def test_list_replaces_the_labels(tmp_path):
     assert labels(iterator(path_imglist=tmp_path / "a.lst", label_width=2)) == [[key, 9] for key in range(5)]
 
 
+def test_jitter_that_integer_pixels_cannot_take_gets_a_warning():
+    with pytest.warns(UserWarning, match="max_random_contrast .* no effect on uint8"):
+        assert (first(dtype="uint8", max_random_contrast=0.5) == first(dtype="uint8")).all()
+
+
 def test_absent_mean_image_is_computed_and_saved(tmp_path):
     plain = first(batch_size=5)
     np.testing.assert_allclose(first(batch_size=5, mean_img=tmp_path / "mean"), plain - plain.mean(0), atol=1e-4)

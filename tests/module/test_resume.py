@@ -169,3 +169,13 @@ def test_a_checkpoint_of_format_1_resumes(tmp_path):
     straight = fitted(batches(shuffle=True), num_epoch=2)
     shutil.copytree(FIXTURE, tmp_path, dirs_exist_ok=True)
     assert_close(weights(fitted(batches(shuffle=True), num_epoch=2, checkpoint=tmp_path / "run")), weights(straight))
+
+
+def test_an_optimizer_that_a_subclass_set_up_alone_is_refused_before_training(tmp_path):
+    class Own(mx.mod.Module):
+        def init_optimizer(self, *args, **kwargs):
+            self._optimizer = mx.optimizer.SGD()
+            self._updater, self.optimizer_initialized = mx.optimizer.get_updater(self._optimizer), True
+
+    with pytest.raises(mx.MXNetError, match="Own.init_optimizer set up by itself"):
+        Own(NET).fit(mx.io.NDArrayIter(X, Y, 4), num_epoch=1, checkpoint=tmp_path / "run")
