@@ -1,5 +1,6 @@
 """The kinds of table that NDArrayIter takes rows from, and the step from host rows to an NDArray."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,12 +11,23 @@ from ..base import FLOAT32, MXNetError, Shape, numeric_types
 from ..ndarray import NDArray
 from ..ndarray.sparse_storage import is_scipy
 
+_ALIGNMENT = 64
+
 
 def hand_over(rows: Any) -> NDArray:
     """Wrap a NumPy or SciPy array that nothing else refers to."""
     if isinstance(rows, np.ndarray):
         return ndarray.from_numpy(rows, zero_copy=True)
     return ndarray.sparse.csr_matrix(rows, dtype=rows.dtype)
+
+
+def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """Return an empty array that, if it is large, starts where XLA can read it without making a copy."""
+    nbytes = math.prod(shape) * dtype.itemsize
+    if nbytes < 2**15:
+        return np.empty(shape, dtype)
+    raw = np.empty(nbytes + _ALIGNMENT, np.uint8)
+    return np.ndarray(shape, dtype, raw, -raw.ctypes.data % _ALIGNMENT)
 
 
 class Source:
@@ -38,7 +50,9 @@ class Source:
     def take(self, rows: np.ndarray) -> NDArray:
         """Return a copy of some rows."""
         if type(self.table) is np.ndarray:
-            return hand_over(self.table.take(rows, self.axis))
+            shape = (*self.table.shape[: self.axis], len(rows), *self.table.shape[self.axis + 1 :])
+            # The default mode would fill a buffer of its own first.
+            return hand_over(self.table.take(rows, self.axis, _aligned(shape, self.table.dtype), "wrap"))
         before = (slice(None),) * self.axis
         if is_scipy(self.table):
             return hand_over(self.table[(*before, rows)].astype(self.dtype))

@@ -72,7 +72,7 @@ class Watch:
     def _examine(self, wait: bool) -> None:
         held, self._labels, self._size = self._labels, {}, 0
         for name, values in held.items():
-            ready = [_read(value).ravel() for value in values if wait or value.is_ready()]
+            ready = [_read(value).ravel() for value in dict.fromkeys(values) if wait or value.is_ready()]
             if ready:
                 self._check_labels(name, np.concatenate(ready))
         if all(wait or value.is_ready() for _, value in self._outputs):

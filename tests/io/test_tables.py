@@ -136,3 +136,12 @@ def test_prefetching_joins_and_renames(csv):
     iterator = mx.io.PrefetchingIter([csv(), mx.io.NDArrayIter(-COLUMN, batch_size=3)], names)
     assert [desc.name for desc in iterator.provide_data] == ["left", "right"]
     assert [array.asnumpy()[2, 0] for array in next(iterator).data] == [2, -2]
+
+
+@pytest.mark.parametrize(("layout", "axis"), [("NT", 0), ("TN", 1)])
+def test_large_batches_hold_their_rows_where_xla_needs_no_copy(layout, axis):
+    table = np.moveaxis(np.arange(7 * 3001, dtype="float32").reshape(7, -1), 0, axis)
+    batches = [batch.data[0] for batch in mx.io.NDArrayIter(table, batch_size=3, layout=layout)]
+    assert [batch.value.data.ctypes.data % 64 for batch in batches] == [0, 0, 0]
+    joined = np.concatenate([batch.asnumpy() for batch in batches], axis)
+    np.testing.assert_array_equal(joined, table.take([0, 1, 2, 3, 4, 5, 6, 0, 1], axis))
