@@ -179,3 +179,12 @@ def test_an_optimizer_that_a_subclass_set_up_alone_is_refused_before_training(tm
 
     with pytest.raises(mx.MXNetError, match="Own.init_optimizer set up by itself"):
         Own(NET).fit(mx.io.NDArrayIter(X, Y, 4), num_epoch=1, checkpoint=tmp_path / "run")
+
+
+def test_a_long_run_whose_metric_reads_every_batch_keeps_one_program():
+    """A second one would round differently, from a step that depends on where the run was resumed."""
+    module, metric = mx.mod.Module(LINEAR), mx.metric.np(lambda label, output: float(output.sum()))
+    data = mx.io.NDArrayIter(np.ones((160, 11)), np.zeros(160), 2)
+    before = mx.engine.compiles.count
+    module.fit(data, eval_metric=metric, num_epoch=1)
+    assert sum(record.heavy for record in mx.engine.compiles.since(before)) == 1
