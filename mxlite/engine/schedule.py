@@ -151,7 +151,7 @@ class Schedule:
     def _regrouped(self) -> list[Phase]:
         """Return the phases that are worth a further compile in a long loop."""
         first = [] if self.awaited is None else _leading_to(self.calls, [self.awaited])
-        rest = sorted(set(self.calls).difference(first), key=lambda call: call.position)
+        rest = [call for call in self.calls if call not in first]
         is_divided = all(any(call.step.kernel.heavy for call in group) for group in (first, rest))
         if not is_divided and not self.has_rounds:
             return self._phases

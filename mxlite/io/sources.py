@@ -21,7 +21,7 @@ def hand_over(rows: Any) -> NDArray:
     return ndarray.sparse.csr_matrix(rows, dtype=rows.dtype)
 
 
-def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+def _aligned(shape: Shape, dtype: np.dtype) -> np.ndarray:
     """Return an empty array that, if it is large, starts where XLA can read it without making a copy."""
     nbytes = math.prod(shape) * dtype.itemsize
     if nbytes < 2**15:
@@ -50,9 +50,9 @@ class Source:
     def take(self, rows: np.ndarray) -> NDArray:
         """Return a copy of some rows."""
         if type(self.table) is np.ndarray:
-            shape = (*self.table.shape[: self.axis], len(rows), *self.table.shape[self.axis + 1 :])
+            batch = _aligned(self.batch_shape(len(rows)), self.table.dtype)
             # The default mode would fill a buffer of its own first.
-            return hand_over(self.table.take(rows, self.axis, _aligned(shape, self.table.dtype), "wrap"))
+            return hand_over(self.table.take(rows, self.axis, batch, "wrap"))
         before = (slice(None),) * self.axis
         if is_scipy(self.table):
             return hand_over(self.table[(*before, rows)].astype(self.dtype))
