@@ -6,12 +6,13 @@ import pkgutil
 import sys
 from typing import Any
 
-from . import autograd, name, namespaces, ndarray, random, symbol
+from . import autograd, name, ndarray, numpy, random, symbol
 from . import ndarray as nd
 from . import random as rnd
 from . import symbol as sym
 from .attribute import AttrScope
 from .base import VERSION, MXNetError
+from .compat import namespaces
 from .context import Context, cpu, cpu_pinned, current_context, gpu, num_gpus
 from .util import is_np_array, is_np_shape, np_array, np_shape, set_np_shape, use_np, use_np_array, use_np_shape
 

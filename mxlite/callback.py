@@ -4,10 +4,19 @@ import logging
 import math
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from .base import MXNetError, PathLike
-from .model import save_checkpoint
+from .symbol.checkpoints import save_checkpoint
+
+
+class BatchEndParam(NamedTuple):
+    """What a callback receives after a batch. `locals` holds the variables of the loop that calls it."""
+
+    epoch: int
+    nbatch: int
+    eval_metric: Any
+    locals: Any
 
 
 def module_checkpoint(

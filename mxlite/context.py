@@ -3,10 +3,8 @@
 import threading
 from typing import Any, ClassVar
 
-import jax
-
-from . import cluster
 from .base import MXNetError, suggest
+from .engine import accelerators
 
 
 class Context:
@@ -96,12 +94,6 @@ def cpu_pinned(device_id: int = 0) -> Context:
 def gpu(device_id: int = 0) -> Context:
     """Return the context of JAX's `device_id`-th accelerator."""
     return Context("gpu", device_id)
-
-
-def accelerators() -> list[Any]:
-    """Return this process's JAX devices other than CPUs."""
-    cluster.join_early()
-    return [device for device in jax.local_devices() if device.platform != "cpu"]
 
 
 def num_gpus() -> int:

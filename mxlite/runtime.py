@@ -4,7 +4,7 @@ import importlib.util
 from typing import NamedTuple
 
 from .base import MXNetError, suggest
-from .context import accelerators
+from .engine import accelerators
 
 # Options that chose the parts of MXNet's C++ build. XLA has its own, so none of these is in use.
 _NEVER = (

@@ -4,7 +4,7 @@ import socket
 import pytest
 
 import mxlite as mx
-from mxlite import cluster
+from mxlite.engine import cluster
 
 OURS = {"MXLITE_COORDINATOR": "127.0.0.1:9091", "MXLITE_NUM_WORKERS": "2", "MXLITE_RANK": "1"}
 DMLC = {"DMLC_PS_ROOT_URI": "localhost", "DMLC_PS_ROOT_PORT": "9091", "DMLC_NUM_WORKER": "2", "DMLC_TASK_ID": "1"}
@@ -39,7 +39,7 @@ def test_an_ipv6_address_keeps_its_brackets(describe):
 
 def test_a_schedulers_variables_alone_start_nothing(describe, monkeypatch):
     calls = []
-    monkeypatch.setattr(cluster, "_connect", lambda *arguments: calls.append(arguments))
+    monkeypatch.setattr(cluster.joining, "_connect", lambda *arguments: calls.append(arguments))
     slurm = {"SLURM_JOB_ID": "1", "SLURM_NTASKS": "2", "SLURM_PROCID": "0"}
     describe(slurm)
     assert not cluster.join() and not calls

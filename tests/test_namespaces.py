@@ -11,7 +11,7 @@ from types import ModuleType
 import pytest
 
 import mxlite as mx
-from mxlite import namespaces
+from mxlite.compat import namespaces
 
 
 def test_every_module_explains_a_name_that_it_lacks():

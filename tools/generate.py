@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from mxlite.ops import OPERATORS, Operator
-from mxlite.ops.attributes import DType, Scalar, Scalars
-from mxlite.ops.calling import NAMESPACES
+from mxlite.ops.core.attributes import DType, Scalar, Scalars
+from mxlite.ops.core.calling import NAMESPACES
 
 ROOT = Path(__file__).resolve().parent.parent
 # The names that MXNet 1.9.1's CPU build registers, without those of backward passes.

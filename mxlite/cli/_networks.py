@@ -6,9 +6,9 @@ import os
 from .. import ndarray as nd
 from .. import symbol as sym
 from ..base import MXNetError, Shape, suggest
-from ..model import Params
 from ..module.losses import find_losses
 from ..symbol import Symbol
+from ..symbol.checkpoints import Params
 from ._datasets import Dataset
 
 

@@ -7,7 +7,7 @@ import argparse
 
 from ..base import MXNetError
 from ..compat.check import check_file, files_under
-from ..namespaces import PAGE
+from ..compat.namespaces import PAGE
 from ..visualization.outline import printable
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from ..base import MXNetError
 from ..context import Context
 from ..libinfo import __version__ as MXNET_VERSION
-from ..namespaces import Alias, is_ours
+from .namespaces import Alias, is_ours
 
 # Holds one file, mxnet.py, which calls `install`. New processes find it on their path.
 _SHIM = os.path.join(os.path.dirname(os.path.abspath(__file__)), "shim")

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 from ..base import MXNetError, PathLike
 from ..formats.files import open_input
-from ..namespaces import is_ours
 from ..visualization.survey import survey
+from .namespaces import is_ours
 from .uses import Path, find_uses
 
 _SKIPPED_FOLDERS = ("__pycache__", "node_modules", "site-packages")

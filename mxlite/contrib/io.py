@@ -6,9 +6,9 @@ from typing import Any
 
 from .. import ndarray as nd
 from ..base import MXNetError
-from ..datadesc import DataDesc
 from ..io import DataBatch
 from ..io.batch import WholeBatchIter
+from ..io.desc import DataDesc
 
 
 class DataLoaderIter(WholeBatchIter):

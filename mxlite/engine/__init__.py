@@ -1,8 +1,8 @@
 """The deferred engine: pure functions are pushed on immutable values, and run later, many as one program."""
 
 from . import random
-from .compile_log import compiles
-from .devices import Device, device_for, tracing
+from .compile.log import compiles
+from .devices import Device, accelerators, device_for, tracing
 from .hoisting import push_hoisted
 from .kernel import Kernel, Step, step_for
 from .queue import (

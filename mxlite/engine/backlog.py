@@ -6,7 +6,7 @@ from typing import Any
 
 import jax
 
-from .allocator import heap
+from .host.allocator import heap
 
 MAX_BYTES = 256 * 2**20
 # JAX starts at most 32 runs ahead, so smaller ones than this need no watching.

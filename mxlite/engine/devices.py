@@ -5,18 +5,25 @@ import functools
 import os
 import warnings
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Protocol
 
 import jax
 
-from .. import cluster
 from ..base import MXNetError
-from ..context import Context, accelerators
-from ..target import targeting
-from .allocator import heap
+from . import cluster
+from .host.allocator import heap
+from .target import targeting
 
 # Newer versions of JAX deprecate the class.
 _sharding_on = getattr(jax.sharding, "make_single_device_sharding", None) or jax.sharding.SingleDeviceSharding
+
+
+class Context(Protocol):
+    """What the engine reads of an `mx.Context`."""
+
+    label: str
+    device_type: str
+    device_id: int
 
 
 class Device:
@@ -43,6 +50,12 @@ def device_for(ctx: Context) -> Device:
     if found is None:
         found = _by_label[ctx.label] = _device(_accelerator(ctx) if ctx.device_type == "gpu" else _cpu(ctx))
     return found
+
+
+def accelerators() -> list[Any]:
+    """Return this process's JAX devices other than CPUs."""
+    cluster.join_early()
+    return [device for device in jax.local_devices() if device.platform != "cpu"]
 
 
 def _cpu(ctx: Context) -> Any:

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from ..base import FLOAT32, Shape
-from ..context import Context
+from .devices import Context
 from .equations import Equations, Excerpt
 from .kernel import Kernel, Step
 from .queue import flush, push_step, specialize

@@ -12,11 +12,10 @@ from collections.abc import Iterator, Sequence
 
 import jax
 
-from ..context import Context
 from . import run
 from .backlog import MIN_BYTES, Backlog
-from .devices import Device, device_for
-from .interrupts import Uninterrupted
+from .devices import Context, Device, device_for
+from .host.signals import Uninterrupted
 from .kernel import Kernel, Step, step_for
 from .schedule import schedule_for, wiring_for
 from .value import Value

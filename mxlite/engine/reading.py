@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from ..base import MXNetError, Shape
-from ..context import Context
+from .devices import Context
 from .queue import queue_for
 from .value import Failure, Value
 

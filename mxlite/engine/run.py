@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .compile_log import compiles
+from .compile.log import compiles
 from .devices import Device
 from .schedule import Schedule, Stage
 from .value import Failure, Value

@@ -17,9 +17,9 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from .compile.program import program_for
 from .devices import Device
 from .kernel import Step
-from .program import program_for
 
 SIGHTINGS_BEFORE_FUSING = 3
 SIGHTINGS_BEFORE_REGROUPING = 50

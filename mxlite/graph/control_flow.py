@@ -12,7 +12,7 @@ from jax import Array, lax
 
 from ..base import Shape
 from ..ops import Attrs, Operator, merge_shapes, register
-from ..ops.registry import Body, DTypes, Names, Shapes
+from ..ops.core.registry import Body, DTypes, Names, Shapes
 from .inference import infer, infer_dtypes
 from .lowering import lower
 from .nodes import Graph, Output

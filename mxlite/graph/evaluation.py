@@ -9,8 +9,8 @@ import jax
 import numpy as np
 
 from ..base import FLOAT32, MXNetError
+from ..engine.target import on_cpu
 from ..ops import Operation
-from ..target import on_cpu
 from . import layout
 from .rolling import find_loops, run_loop
 

@@ -11,7 +11,7 @@ import numpy as np
 from ..base import DTYPE_BY_CODE, FLOAT32, MXNetError, Shape, as_dtype, is_float
 from ..engine import tracing
 from ..ops import Operation, PythonOperator, failure, merge_shapes
-from ..ops.attributes import literal
+from ..ops.core.attributes import literal
 from .nodes import Graph, Node, Output
 
 # Two sizes to try for unknown dimensions. What comes out the same under both does not depend on them.

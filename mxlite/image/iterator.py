@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from ..base import FLOAT32, MXNetError, PathLike, as_dtype
-from ..datadesc import DataDesc
 from ..formats.files import check_path, open_input
 from ..formats.lists import read_list
 from ..formats.records import unpack
 from ..io import host
 from ..io.batch import DataBatch, DataIter, State, check_batch_size, check_part, state_values
+from ..io.desc import DataDesc
 from ..io.order import check_last_batch_handle, saved_rows
 from ..ndarray import NDArray, from_numpy
 from ..recordio import MXIndexedRecordIO, MXRecordIO

@@ -9,7 +9,7 @@ import numpy as np
 from .. import ndarray as nd
 from ..base import MXNetError, PathLike, suggest
 from ..ndarray import NDArray
-from ..recurrence import FlatLayout
+from ..ops.core.recurrent_layout import FlatLayout
 from .base import InitDesc, Initializer, create, fill, register
 
 Fill = Callable[[str, NDArray], None]

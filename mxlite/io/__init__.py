@@ -1,7 +1,7 @@
 """Iterators that serve batches from arrays and files."""
 
-from ..datadesc import DataDesc
 from .batch import DataBatch, DataIter
+from .desc import DataDesc
 from .images import ImageDetRecordIter, ImageRecordInt8Iter, ImageRecordIter, ImageRecordUInt8Iter
 from .images import ImageRecordIter as ImageRecordIter_v1
 from .images import ImageRecordUInt8Iter as ImageRecordUInt8Iter_v1

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..base import MXNetError
-from ..datadesc import DataDesc
 from ..ndarray import NDArray
 from .batch import DataBatch, DataIter, State, check_batch_size, state_values
+from .desc import DataDesc
 from .order import Order, saved_rows
 from .sources import Source, as_sources
 

@@ -6,7 +6,7 @@ import warnings
 from typing import Any, Literal, Self
 
 from ..base import MXNetError, Shape, suggest
-from ..ops.attributes import DType, parser_for
+from ..ops.core.attributes import DType, parser_for
 from .batch import check_batch_size, check_part
 
 # MXNet's own examples pass these, and MXNet has never read them.

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..base import MXNetError, Shape
-from ..datadesc import DataDesc
 from .batch import DataBatch, State, WholeBatchIter, state_values
+from .desc import DataDesc
 from .options import Options
 from .sources import hand_over
 

@@ -8,8 +8,8 @@ from concurrent.futures import Future, wait
 from typing import Any
 
 from ..base import MXNetError, as_list, suggest
-from ..datadesc import DataDesc
 from .batch import DataBatch, State, WholeBatchIter, inner_states, restore_inner_states, state_values
+from .desc import DataDesc
 
 Renaming = Sequence[Mapping[str, str]] | None
 

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import cluster, engine
+from .. import engine
 from .. import ndarray as nd
 from ..base import MXNetError, PathLike, as_list, suggest
+from ..engine import cluster
 from ..ndarray import NDArray
 from ..optimizer import Optimizer, Updater, saving
 from ..optimizer.updater import restore, save_states

@@ -13,9 +13,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from .. import cluster, engine
+from .. import engine
 from ..base import MXNetError
-from ..engine import Spec
+from ..engine import Spec, cluster
 from ..ndarray import NDArray
 from ..optimizer import Optimizer
 from .collective import Groups, all_reduce, copy_out, sum_packed

@@ -10,12 +10,13 @@ import numpy as np
 from .. import ndarray as nd
 from ..base import MXNetError, PathLike, integer_types
 from ..base import as_list as _as_list  # noqa: F401  (programs import it from here)
+from ..callback import BatchEndParam
 from ..gradients.sources import Gradients
 from ..initializer import Uniform
 from ..io import DataBatch
 from ..kvstore.collective import sum_devices
-from ..model import BatchEndParam, Params, read_params, write_params
 from ..ndarray import NDArray
+from ..symbol.checkpoints import Params, read_params, write_params
 from . import loops
 from .accumulate import Accumulator
 from .inputs import _check_input_names as _check_input_names

@@ -7,8 +7,8 @@ import numpy as np
 
 from ..base import MXNetError, Shape, as_dtype, suggest
 from ..context import Context
-from ..datadesc import DataDesc
 from ..executor import Executor
+from ..io.desc import DataDesc
 from ..ndarray import NDArray, zeros
 from ..symbol import Symbol
 

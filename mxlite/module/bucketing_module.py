@@ -11,8 +11,8 @@ from ..base import MXNetError, PathLike, integer_types
 from ..context import cpu
 from ..formats.files import check_path
 from ..gradients.sources import Gradients
-from ..model import Params, load_params, save_checkpoint
 from ..name import NameManager
+from ..symbol.checkpoints import Params, load_params, save_checkpoint
 from .base_module import BaseModule
 from .module import Module
 

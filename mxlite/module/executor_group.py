@@ -8,10 +8,10 @@ import numpy as np
 
 from ..base import MXNetError, Shape, as_list, suggest
 from ..context import Context
-from ..datadesc import DataDesc
 from ..executor import Executor
 from ..executor_manager import _split_input_slice
 from ..gradients.sources import Gradients
+from ..io.desc import DataDesc
 from ..kvstore.collective import sum_devices
 from ..ndarray import NDArray
 from ..symbol import Symbol

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from ..base import MXNetError, PathLike, as_list
+from ..callback import BatchEndParam
 from ..context import cpu
 from ..initializer import Uniform
 from ..io import NDArrayIter, ResizeIter
-from ..model import BatchEndParam, Params, load_checkpoint, save_checkpoint
 from ..ndarray import NDArray
+from ..symbol.checkpoints import Params, load_checkpoint, save_checkpoint
 from . import loops
 from .bucketing_module import BucketingModule
 from .module import Module

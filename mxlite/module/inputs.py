@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..base import MXNetError, is_whole, suggest
-from ..datadesc import DataDesc
+from ..io.desc import DataDesc
 from ..symbol import Symbol
 from .notices import warn
 

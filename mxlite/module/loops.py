@@ -10,7 +10,7 @@ from typing import Any
 
 from .. import metric as metrics
 from ..base import MXNetError, as_list
-from ..model import BatchEndParam
+from ..callback import BatchEndParam
 from .accumulate import Accumulator
 from .checks import check_order
 from .progress import count_batches, progress_bar

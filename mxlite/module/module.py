@@ -8,15 +8,15 @@ from typing import Any
 from .. import initializer as initializers
 from ..base import MXNetError, PathLike, as_dtype, as_list, suggest
 from ..context import as_context, cpu
-from ..datadesc import DataDesc
 from ..engine import flush
 from ..formats.atomic import atomic_write
 from ..formats.files import open_input
 from ..gradients.sources import Gradients
+from ..io.desc import DataDesc
 from ..kvstore.steps import _update_params, _update_params_on_kvstore
 from ..kvstore.sync import Synchronizer
-from ..model import Params, checkpoint_path, load_checkpoint, save_checkpoint
 from ..symbol import Symbol
+from ..symbol.checkpoints import Params, checkpoint_path, load_checkpoint, save_checkpoint
 from .base_module import BaseModule
 from .checks import Watch
 from .executor_group import DataParallelExecutorGroup

@@ -6,8 +6,8 @@ from typing import Any
 
 from .. import ndarray as nd
 from ..base import MXNetError
-from ..model import Params
 from ..ndarray import NDArray
+from ..symbol.checkpoints import Params
 from .base_module import BaseModule
 from .inputs import _parse_data_desc, as_names
 

@@ -18,7 +18,7 @@ from ..base import MXNetError, PathLike
 from ..formats import arrays
 from ..formats.atomic import atomic_write
 from ..formats.files import check_path, file_error, open_input
-from ..model import checkpoint_path, read_params, save_checkpoint
+from ..symbol.checkpoints import checkpoint_path, read_params, save_checkpoint
 from .notices import warn
 
 VERSION = 1

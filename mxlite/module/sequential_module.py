@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ..base import MXNetError, suggest
-from ..datadesc import DataDesc
 from ..gradients.sources import Gradients
 from ..initializer import Uniform
 from ..io import DataBatch
-from ..model import Params
+from ..io.desc import DataDesc
+from ..symbol.checkpoints import Params
 from .base_module import BaseModule
 from .optimizing import DEFAULT_OPTIMIZER_PARAMS
 

@@ -1,13 +1,12 @@
 """`mx.nd`: arrays, and a function for every operator."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     # The generated stub. It comes first, so that the definitions below take precedence.
     from .op import *
 
-from ..ops.calling import namespace as _namespace
+from ..ops.core.calling import namespace as _namespace
 from .arithmetic import (
     add,
     divide,
@@ -50,10 +49,4 @@ from .utils import load, load_frombuffer, save
 # isort: split
 from . import _internal, contrib, image, linalg, op, random, sparse
 
-_operator, __dir__ = _namespace(globals(), _function_for)
-# `F.np` and `F.npx` in a block's hybrid_forward.
-_ELSEWHERE = {"np": "mxlite.numpy", "npx": "mxlite.numpy_extension"}
-
-
-def __getattr__(name: str) -> Any:
-    return importlib.import_module(_ELSEWHERE[name]) if name in _ELSEWHERE else _operator(name)
+__getattr__, __dir__ = _namespace(globals(), _function_for)

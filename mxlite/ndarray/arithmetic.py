@@ -6,8 +6,8 @@ from typing import Any
 
 from .. import ops
 from ..base import numeric_types
-from ..ops import overloads
-from ..ops.overloads import Overload
+from ..ops.core import overloads
+from ..ops.core.overloads import Overload
 from .cell import Cell
 from .dispatch import invoke, run
 from .prepared import Prepared, prepare

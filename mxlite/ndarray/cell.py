@@ -33,6 +33,8 @@ class Cell:
     numpy_semantics: ClassVar[bool] = False
     # The class of the results of operators whose first input has this class.
     result_class: ClassVar[Any]
+    # `mx.np.ndarray`, which enters itself here.
+    numpy_class: ClassVar[Any]
     # For sparse classes: gives an operator's results without making the first input dense, or else None.
     sparse_rule: ClassVar[Any] = None
 

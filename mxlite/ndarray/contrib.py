@@ -1,6 +1,6 @@
 """`mx.nd.contrib`: control flow, tests for special values, and the contributed operators."""
 
-from ..ops.calling import namespace
+from ..ops.core.calling import namespace
 from .control_flow import cond, foreach, while_loop  # noqa: F401
 from .dispatch import function_for
 from .ndarray import NDArray

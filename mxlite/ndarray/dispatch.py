@@ -10,7 +10,8 @@ from .. import engine, ops, tape
 from ..base import MXNetError, as_list
 from ..context import Context, as_context, current_context
 from ..engine import Kernel, Value
-from ..ops import Operation, Operator, PythonOperator, calling
+from ..ops import Operation, Operator, PythonOperator
+from ..ops.core import calling
 from ..tape import Entry, Node, Scope, Traced, state
 from .cell import Cell, assign_all
 from .prepared import Prepared, averaging, prepare

@@ -1,6 +1,6 @@
 """`mx.nd.linalg`: linear algebra on matrices and on batches of them."""
 
-from ..ops.calling import namespace
+from ..ops.core.calling import namespace
 from .dispatch import function_for
 
 __getattr__, __dir__ = namespace(globals(), function_for, "_linalg_")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..ops.calling import split_attributes
+from ..ops.core.calling import split_attributes
 from . import op
 from .creation import array
 from .dispatch import invoke

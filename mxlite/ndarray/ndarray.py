@@ -1,6 +1,5 @@
 """NDArray, the array class."""
 
-import importlib
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -12,8 +11,8 @@ from ..base import MXNetError, Shape, as_dtype
 from ..context import Context, cpu
 from ..engine import Value
 from ..formats import arrays as stored
-from ..ops import overloads
-from ..ops.methods import OperatorMethods
+from ..ops.core import overloads
+from ..ops.core.methods import OperatorMethods
 from ..ops.reshaping import resolve_shape
 from ..tape import state
 from . import indexing
@@ -228,7 +227,7 @@ class NDArray(Differentiable, overloads.Arithmetic, OperatorMethods):
 
     def as_np_ndarray(self) -> Any:
         """Return the array as an `mx.np` array that shares its memory and its gradient."""
-        return self._as(importlib.import_module("mxlite.numpy").ndarray)
+        return self._as(self.numpy_class)
 
     def _as(self, cls: type) -> Any:
         if type(self) is cls:

@@ -1,6 +1,6 @@
 """`mx.nd.op`: a function for each operator with a public name."""
 
-from ..ops.calling import namespace
+from ..ops.core.calling import namespace
 from .dispatch import function_for
 
 __getattr__, __dir__ = namespace(globals(), function_for)

@@ -7,7 +7,7 @@ import numpy as np
 from ..base import FLOAT32, MXNetError, Shape, as_dtype, integer_types
 from ..context import Context
 from ..formats.arrays import SparseRecord
-from ..ops.calling import namespace
+from ..ops.core.calling import namespace
 from . import creation, sparse_rules  # noqa: F401
 from . import sparse_storage as storage
 from .arithmetic import add, divide, multiply, subtract  # noqa: F401

@@ -231,4 +231,5 @@ def _made_on_host(found: ops.Operator, attrs: dict[str, Any], ctx: Context) -> n
 ARRAYS = _ArrayFront()
 ARRAYS.functions |= catalogue.main_functions(ARRAYS) | host.main_functions(ARRAYS)
 LINALG = catalogue.linalg_functions(ARRAYS) | host.linalg_functions(ARRAYS)
-ndarray._front, ndarray.result_class = ARRAYS, ndarray
+ndarray._front = ARRAYS
+NDArray.numpy_class = ndarray.result_class = ndarray

@@ -3,9 +3,9 @@
 import importlib
 import pkgutil
 
-from .attributes import Attrs
-from .operation import Operation, configure, failure, merge_shapes
-from .registry import OPERATORS, Operator, PythonOperator, find, operator, register
+from .core.attributes import Attrs
+from .core.operation import Operation, configure, failure, merge_shapes
+from .core.registry import OPERATORS, Operator, PythonOperator, find, operator, register
 
 for _module in pkgutil.walk_packages(__path__, f"{__name__}."):
     importlib.import_module(_module.name)

@@ -7,10 +7,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from .attributes import Attrs, Shape
-from .layer_rules import along, proposes, widened
-from .registry import operator
-from .rules import same_shape
+from .core.attributes import Attrs, Shape
+from .core.layer_rules import along, proposes, widened
+from .core.registry import operator
+from .core.rules import same_shape
 
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 

@@ -8,9 +8,9 @@ import math
 import jax.numpy as jnp
 from jax import Array
 
-from .image_rules import check_shape
-from .registry import operator
-from .rules import same_shape
+from .core.image_rules import check_shape
+from .core.registry import operator
+from .core.rules import same_shape
 
 
 @operator("_contrib_div_sqrt_dim", shapes=same_shape)

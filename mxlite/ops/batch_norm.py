@@ -7,12 +7,12 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from . import cpu
-from .attributes import Attrs, Shape
+from .core.attributes import Attrs, Shape
+from .core.layer_rules import along, wide, widened
+from .core.registry import DTypes, Names, operator
+from .core.rules import keeps_shape, normalize_axis
+from .core.signatures import takes_attributes_of
 from .cpu.batch_norm import normalize
-from .layer_rules import along, wide, widened
-from .registry import DTypes, Names, operator
-from .rules import keeps_shape, normalize_axis
-from .signatures import takes_attributes_of
 
 _STATES = ("moving_mean", "moving_var")
 _VECTORS = ("gamma", "beta", *_STATES)

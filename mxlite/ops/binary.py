@@ -8,10 +8,10 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ..base import is_float
-from .attributes import Attrs, Scalar
 from .casting import in_float
-from .registry import DTypes, operator
-from .rules import like, same_shape
+from .core.attributes import Attrs, Scalar
+from .core.registry import DTypes, operator
+from .core.rules import like, same_shape
 
 Function = Callable[[Array, Array], Array]
 

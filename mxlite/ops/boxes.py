@@ -9,9 +9,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from .image_rules import check_shape
-from .registry import operator
-from .rules import keeps_shape
+from .core.image_rules import check_shape
+from .core.registry import operator
+from .core.rules import keeps_shape
 
 Format = Literal["corner", "center"]
 

@@ -8,10 +8,10 @@ import numpy as np
 from jax import Array, lax
 
 from ..base import is_float
-from .attributes import Attrs, DType
-from .operation import merge_shapes
-from .registry import DTypes, Shapes, operator
-from .rules import gives, same_shape
+from .core.attributes import Attrs, DType
+from .core.operation import merge_shapes
+from .core.registry import DTypes, Shapes, operator
+from .core.rules import gives, same_shape
 
 
 def convert(data: Array, dtype: Any) -> Array:

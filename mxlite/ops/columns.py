@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from .attributes import Shape
-from .layer_rules import per_axis
-from .registry import operator
+from .core.attributes import Shape
+from .core.layer_rules import per_axis
+from .core.registry import operator
 
 
 @operator("im2col")

@@ -8,12 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from .attributes import Attrs, Axes, Scalar
-from .image_rules import check_shape
-from .layer_rules import widened
-from .operation import failure
-from .registry import DTypes, PythonOperator, Shapes, operator, register
-from .rules import gives, keeps_shape, like, normalize_axis, same_shape
+from .core.attributes import Attrs, Axes, Scalar
+from .core.image_rules import check_shape
+from .core.layer_rules import widened
+from .core.operation import failure
+from .core.registry import DTypes, PythonOperator, Shapes, operator, register
+from .core.rules import gives, keeps_shape, like, normalize_axis, same_shape
 
 
 @operator("_contrib_index_copy", shapes=keeps_shape, loose=("index_vector",))

@@ -6,12 +6,12 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from . import cpu
-from .attributes import Attrs, Shape
+from .core.attributes import Attrs, Shape
+from .core.layer_rules import Layout, along, channel_axis, keeps_batch, per_axis, with_optional_bias
+from .core.registry import operator
 from .cpu.convolution import convolve, deconvolve
 from .cpu.reductions import add_bias
 from .cpu.windows import Grid
-from .layer_rules import Layout, along, channel_axis, keeps_batch, per_axis, with_optional_bias
-from .registry import operator
 
 _Tuning = Literal["off", "limited_workspace", "fastest"] | None
 _RULES = {"inputs": with_optional_bias, "shapes": keeps_batch, "hints": ("workspace", "cudnn_tune", "cudnn_off")}

@@ -7,10 +7,10 @@ import jax.numpy as jnp
 from jax import Array
 
 from ..base import DTYPE_BY_CODE, FLOAT32
-from .attributes import DType, Scalar, Shape
 from .casting import convert
-from .registry import operator
-from .rules import normalize_axis, same_shape
+from .core.attributes import DType, Scalar, Shape
+from .core.registry import operator
+from .core.rules import normalize_axis, same_shape
 
 _creates = functools.partial(operator, differentiable=False)
 

@@ -6,9 +6,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from .attributes import Attrs, Shape
-from .layer_rules import follows_data, widened
-from .registry import Names, operator
+from .core.attributes import Attrs, Shape
+from .core.layer_rules import follows_data, widened
+from .core.registry import Names, operator
 
 # Stands for the logarithm of zero. A true infinity would put NaN into the gradient.
 _NEVER = -1e30

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from ..base import FLOAT32, MXNetError, Shape, as_dtype, suggest
-from .attributes import Attrs, to_string
-from .operation import merge_shapes
-from .registry import DTypes, Names, PythonOperator, Shapes, register
+from .core.attributes import Attrs, to_string
+from .core.operation import merge_shapes
+from .core.registry import DTypes, Names, PythonOperator, Shapes, register
 
 # The users' subclasses of CustomOpProp, by `op_type`.
 PROPERTY_CLASSES: dict[str, Callable[..., Any]] = {}

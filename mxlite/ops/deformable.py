@@ -6,12 +6,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from .attributes import Attrs, Shape
 from .convolution import convolution_weights
-from .image_rules import check_maps, check_shape, clamped, interpolate
-from .layer_rules import along, channel_axis, keeps_batch, per_axis, widened
-from .registry import Names, operator
-from .signatures import takes_attributes_of
+from .core.attributes import Attrs, Shape
+from .core.image_rules import check_maps, check_shape, clamped, interpolate
+from .core.layer_rules import along, channel_axis, keeps_batch, per_axis, widened
+from .core.registry import Names, operator
+from .core.signatures import takes_attributes_of
 
 
 class _Window(NamedTuple):

@@ -5,11 +5,11 @@ import math
 from jax import Array, lax
 
 from . import cpu
-from .attributes import Attrs, Shape
+from .core.attributes import Attrs, Shape
+from .core.layer_rules import keeps_batch, with_optional_bias
+from .core.operation import merge_shapes
+from .core.registry import Shapes, operator
 from .cpu.products import few_rows_product, has_few_rows
-from .layer_rules import keeps_batch, with_optional_bias
-from .operation import merge_shapes
-from .registry import Shapes, operator
 
 
 def _weights(attrs: Attrs, data: Shape) -> dict[str, Shape]:

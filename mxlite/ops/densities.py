@@ -4,7 +4,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.scipy.special import gammaln, xlog1py, xlogy
 
-from .registry import operator
+from .core.registry import operator
 
 
 def _aligned(sample: Array, *parameters: Array) -> list[Array]:

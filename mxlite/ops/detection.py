@@ -5,10 +5,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from .attributes import Floats
 from .boxes import best_first, chosen_first, decode, encode, match_greedily, overlap, suppress, to_centers
-from .image_rules import check_maps, check_shape
-from .registry import operator
+from .core.attributes import Floats
+from .core.image_rules import check_maps, check_shape
+from .core.registry import operator
 
 _VARIANCES = (0.1, 0.1, 0.2, 0.2)
 

@@ -8,9 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from .attributes import Shape
-from .registry import operator
-from .rules import normalize_axis, same_shape
+from .core.attributes import Shape
+from .core.registry import operator
+from .core.rules import normalize_axis, same_shape
 
 # Odd multipliers from the golden ratio and from MurmurHash3's finalizer.
 _FACTORS = (0x9E3779B1, 0x85EBCA6B, 0xC2B2AE35)

@@ -5,9 +5,9 @@ from typing import Literal
 import jax.numpy as jnp
 from jax import Array
 
-from .attributes import Axes, Shape
-from .registry import operator
-from .rules import like, normalize_axis
+from .core.attributes import Axes, Shape
+from .core.registry import operator
+from .core.rules import like, normalize_axis
 
 
 def _stretched(data: Array, axes: Shape, sizes: Shape) -> Array:

@@ -7,10 +7,10 @@ from jax import Array, lax
 
 from ..base import is_float
 from . import resampling
-from .attributes import Floats, Shape
-from .image_rules import pair
-from .registry import operator
-from .rules import gives, same_shape
+from .core.attributes import Floats, Shape
+from .core.image_rules import pair
+from .core.registry import operator
+from .core.rules import gives, same_shape
 
 _LUMA = np.array([0.299, 0.587, 0.114], "float32")
 # The principal components of ImageNet's colours, as columns, each times its eigenvalue.

@@ -8,10 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from .attributes import Attrs, DType, Floats, Shape
-from .operation import merge_shapes
-from .registry import DTypes, Shapes, operator
-from .rules import keeps_shape, normalize_axis, same_shape
+from .core.attributes import Attrs, DType, Floats, Shape
+from .core.operation import merge_shapes
+from .core.registry import DTypes, Shapes, operator
+from .core.rules import keeps_shape, normalize_axis, same_shape
 
 
 def _checked(positions: Array, size: int) -> Array:

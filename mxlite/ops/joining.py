@@ -5,10 +5,10 @@ import functools
 import jax.numpy as jnp
 from jax import Array, lax
 
-from .attributes import Attrs, Shape
-from .operation import merge_shapes
-from .registry import Shapes, operator
-from .rules import equal_inputs, normalize_axis
+from .core.attributes import Attrs, Shape
+from .core.operation import merge_shapes
+from .core.registry import Shapes, operator
+from .core.rules import equal_inputs, normalize_axis
 
 
 def _resized(shape: Shape, axis: int, size: int) -> Shape:

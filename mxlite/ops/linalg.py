@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from .registry import Body, operator
-from .rules import keeps_shape, normalize_axis, same_shape
+from .core.registry import Body, operator
+from .core.rules import keeps_shape, normalize_axis, same_shape
 
 
 def _linalg(name: str, **rules: Any) -> Callable[[Body], Body]:

@@ -8,11 +8,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from .attributes import Attrs, Scalar, Shape
+from .core.attributes import Attrs, Scalar, Shape
+from .core.layer_rules import check_rank, follows_data, proposes, widened
+from .core.registry import operator
+from .core.rules import keeps_shape, like, same_shape
 from .cpu.softmax import probabilities
-from .layer_rules import check_rank, follows_data, proposes, widened
-from .registry import operator
-from .rules import keeps_shape, like, same_shape
 
 _Normalization = Literal["null", "batch", "valid"]
 _LABELLED = {"loss": True, "loose": ("label",), "dtypes": follows_data}

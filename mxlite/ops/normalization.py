@@ -6,10 +6,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from .attributes import Attrs, Shape
-from .layer_rules import along, check_rank, widened
-from .registry import Names, operator
-from .rules import keeps_shape, normalize_axis, same_shape
+from .core.attributes import Attrs, Shape
+from .core.layer_rules import along, check_rank, widened
+from .core.registry import Names, operator
+from .core.rules import keeps_shape, normalize_axis, same_shape
 
 
 def _standardize(data: Array, axes: Shape, eps: float, gamma: Array, beta: Array, axis: int) -> list[Array]:

@@ -6,9 +6,9 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ..base import is_float
-from .attributes import Attrs, DType
-from .registry import DTypes, operator
-from .rules import normalize_axis
+from .core.attributes import Attrs, DType
+from .core.registry import DTypes, operator
+from .core.rules import normalize_axis
 
 
 def _ranked(data: Array, axis: int | None, ascending: bool, count: int = 0) -> tuple[Array, int, Array]:

@@ -11,12 +11,12 @@ from jax import Array, lax
 
 from ..base import is_float
 from . import cpu
-from .attributes import Attrs, Shape
+from .core.attributes import Attrs, Shape
+from .core.layer_rules import Layout, channel_axis, keeps_batch, per_axis, wide
+from .core.registry import operator
 from .cpu.pooling import MAX_TAPS, maximum, window_sums
 from .cpu.reductions import sums
 from .cpu.windows import Grid
-from .layer_rules import Layout, channel_axis, keeps_batch, per_axis, wide
-from .registry import operator
 
 
 class Windows(NamedTuple):

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from . import cpu
+from .core.registry import operator
 from .cpu.products import is_narrow, narrow_product
-from .registry import operator
 
 Storage = Literal["default", "csr", "row_sparse"] | None
 

@@ -10,10 +10,10 @@ import numpy as np
 from jax import Array, lax
 
 from ..base import FLOAT32, is_float
-from .attributes import Attrs, DType, Scalar, Shape
-from .registry import DTypes, operator
-from .rules import equal_inputs, gives, keeps_shape, same_shape
-from .signatures import declare
+from .core.attributes import Attrs, DType, Scalar, Shape
+from .core.registry import DTypes, operator
+from .core.rules import equal_inputs, gives, keeps_shape, same_shape
+from .core.signatures import declare
 
 # (key, shape, *parameters) -> samples. The parameters broadcast to `shape`, and have the dtype to compute in.
 Sampler = Callable[..., Array]

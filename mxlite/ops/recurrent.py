@@ -8,12 +8,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ..recurrence import FlatLayout
-from ..target import on_cpu
-from .attributes import Attrs, Shape
+from ..engine.target import on_cpu
+from .core.attributes import Attrs, Shape
+from .core.layer_rules import follows_data, widened
+from .core.recurrent_layout import FlatLayout
+from .core.registry import Names, operator
 from .dropout import dropout
-from .layer_rules import follows_data, widened
-from .registry import Names, operator
 
 States = tuple[Array, ...]
 # From the recurrent term `hidden @ weight.T + offset`, the step's other input and the states, to the next states.

@@ -11,11 +11,11 @@ from jax import Array, lax
 
 from ..base import is_float
 from . import cpu
-from .attributes import Axes, DType, Shape
 from .casting import convert, in_float
+from .core.attributes import Axes, DType, Shape
+from .core.registry import operator
+from .core.rules import normalize_axis
 from .cpu.reductions import first_largest
-from .registry import operator
-from .rules import normalize_axis
 from .unary import absolute
 
 # Takes an array and the axes to remove.

@@ -4,10 +4,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from .attributes import Shape
-from .image_rules import check_maps, check_shape, clamped, interpolate, pair
-from .layer_rules import widened
-from .registry import operator
+from .core.attributes import Shape
+from .core.image_rules import check_maps, check_shape, clamped, interpolate, pair
+from .core.layer_rules import widened
+from .core.registry import operator
 
 # A region from a diverged network must not make a loop endless.
 _MOST_SAMPLES = 4096

@@ -5,11 +5,11 @@ import math
 import jax.numpy as jnp
 from jax import Array
 
-from .attributes import Attrs, Axes, Shape
-from .operation import merge_shapes
+from .core.attributes import Attrs, Axes, Shape
+from .core.operation import merge_shapes
+from .core.registry import Shapes, operator
+from .core.rules import normalize_axis, same_shape
 from .reduction import distinct_axes
-from .registry import Shapes, operator
-from .rules import normalize_axis, same_shape
 
 _KEEP, _INFER, _KEEP_REST, _MERGE, _SPLIT = 0, -1, -2, -3, -4
 

@@ -7,11 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from .attributes import Attrs, Shape
 from .convolution import deconvolution
-from .image_rules import check_maps, pair
-from .layer_rules import keeps_batch, widened
-from .registry import Names, operator
+from .core.attributes import Attrs, Shape
+from .core.image_rules import check_maps, pair
+from .core.layer_rules import keeps_batch, widened
+from .core.registry import Names, operator
 from .resampling import Taps, blend, box_taps, linear_taps
 
 

@@ -5,10 +5,10 @@ from typing import Any, Literal
 import jax.numpy as jnp
 from jax import Array
 
-from .attributes import Attrs, Scalar, Shape
-from .layer_rules import along, check_rank, follows_data
-from .registry import operator
-from .rules import keeps_shape, like
+from .core.attributes import Attrs, Scalar, Shape
+from .core.layer_rules import along, check_rank, follows_data
+from .core.registry import operator
+from .core.rules import keeps_shape, like
 
 
 def _length_shape(attrs: Attrs, data: Shape) -> dict[str, Shape]:

@@ -5,10 +5,10 @@ import itertools
 import jax.numpy as jnp
 from jax import Array, lax
 
-from .attributes import Scalar, Shape
+from .core.attributes import Scalar, Shape
+from .core.registry import operator
+from .core.rules import keeps_shape, like, normalize_axis
 from .reduction import distinct_axes
-from .registry import operator
-from .rules import keeps_shape, like, normalize_axis
 
 Bounds = tuple[int | None, ...]
 

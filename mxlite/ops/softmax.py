@@ -6,11 +6,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from .attributes import Attrs, DType, Scalar, Shape
+from .core.attributes import Attrs, DType, Scalar, Shape
+from .core.layer_rules import along, check_rank, follows_data, wide, widened
+from .core.registry import DTypes, operator
+from .core.rules import keeps_shape, like, normalize_axis, same_shape
 from .cpu.softmax import probabilities
-from .layer_rules import along, check_rank, follows_data, wide, widened
-from .registry import DTypes, operator
-from .rules import keeps_shape, like, normalize_axis, same_shape
 
 
 def _logits(data: Array, axis: int, temperature: Any, dtype: np.dtype | None) -> Array:

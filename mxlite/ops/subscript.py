@@ -5,8 +5,8 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array, lax
 
-from .attributes import DType, Scalar, Scalars, Shape
-from .registry import operator
+from .core.attributes import DType, Scalar, Scalars, Shape
+from .core.registry import operator
 
 # In a pattern, the place of an index array. Its other items are None, "..." and the (start, stop, step) of a slice.
 INDEX_ARRAY = "array"

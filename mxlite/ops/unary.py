@@ -8,10 +8,10 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ..base import is_float
-from .attributes import Scalar
 from .casting import in_float
-from .registry import operator
-from .rules import like, same_shape
+from .core.attributes import Scalar
+from .core.registry import operator
+from .core.rules import like, same_shape
 
 Function = Callable[[Array], Array]
 

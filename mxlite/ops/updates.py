@@ -13,9 +13,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from . import update_rules as rules
-from .attributes import Attrs, Scalar, Scalars
-from .registry import operator
-from .signatures import declare
+from .core.attributes import Attrs, Scalar, Scalars
+from .core.registry import operator
+from .core.signatures import declare
 from .update_rules import Arrays, Hyper, Rule
 
 MAX_ARRAYS = 1024

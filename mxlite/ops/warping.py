@@ -8,11 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from .attributes import Shape
-from .image_rules import check_maps, check_shape, interpolate
-from .layer_rules import keeps_batch
-from .registry import operator
-from .rules import equal_inputs
+from .core.attributes import Shape
+from .core.image_rules import check_maps, check_shape, interpolate
+from .core.layer_rules import keeps_batch
+from .core.registry import operator
+from .core.rules import equal_inputs
 
 
 def _pixel_grid(height: int, width: int, dtype: np.dtype) -> tuple[Array, np.ndarray]:

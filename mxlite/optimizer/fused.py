@@ -9,7 +9,7 @@ from typing import Any, ClassVar, cast
 from .. import engine
 from .. import ndarray as nd
 from ..base import MXNetError, as_list
-from ..engine.interrupts import Uninterrupted
+from ..engine.host.signals import Uninterrupted
 from ..ndarray import NDArray
 from ..ndarray.dispatch import overwrite
 from ..ops.update_rules import Rule, limit

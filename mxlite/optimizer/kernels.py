@@ -11,9 +11,9 @@ import numpy as np
 from jax import Array, lax
 
 from ..engine import Kernel
+from ..engine.target import on_cpu
 from ..ops import update_rules
 from ..ops.update_rules import Rule
-from ..target import on_cpu
 
 # How a hyper-parameter reaches the kernel. None, True and False stand for themselves, and are compiled in.
 SHARED, EACH = "shared", "each"

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..base import MXNetError, PathLike
 from ..context import Context
-from ..engine.interrupts import Uninterrupted
+from ..engine.host.signals import Uninterrupted
 from ..formats.atomic import atomic_write
 from ..ndarray import NDArray
 from . import saving

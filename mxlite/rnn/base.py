@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import ndarray, recurrence, symbol
+from .. import ndarray, symbol
 from ..base import MXNetError, Shape, suggest
 from ..ndarray import NDArray
 from ..symbol import Symbol
+from . import steps
 
 # A sequence is one symbol with a time axis ("merged"), or a list with a symbol for each step.
 Steps = Any
@@ -201,5 +202,5 @@ class BaseRNNCell:
         self._counter += 1
         return f"{self._prefix}t{self._counter}_"
 
-    def _get_activation(self, inputs: Symbol, activation: recurrence.Activation, **kwargs: Any) -> Symbol:
-        return recurrence.activate(symbol, inputs, activation, **kwargs)
+    def _get_activation(self, inputs: Symbol, activation: steps.Activation, **kwargs: Any) -> Symbol:
+        return steps.activate(symbol, inputs, activation, **kwargs)

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from .. import symbol
 from ..base import MXNetError, numeric_types
 from ..initializer import LSTMBias
-from ..recurrence import GATES, Activation, gru_step, lstm_step, rnn_step
+from ..ops.core.recurrent_layout import GATES
 from ..symbol import Symbol
 from .base import BaseRNNCell, RNNParams, StateInfo, States, Steps, _normalize_sequence
+from .steps import Activation, gru_step, lstm_step, rnn_step
 
 
 class _DenseCell(BaseRNNCell):

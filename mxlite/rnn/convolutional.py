@@ -6,9 +6,10 @@ from typing import Any
 
 from .. import symbol
 from ..base import MXNetError, Shape
-from ..recurrence import GATES, Activation, gru_step, lstm_step, rnn_step
+from ..ops.core.recurrent_layout import GATES
 from ..symbol import Symbol
 from .base import BaseRNNCell, RNNParams, StateInfo, States
+from .steps import Activation, gru_step, lstm_step, rnn_step
 
 _LEAKY = functools.partial(symbol.LeakyReLU, act_type="leaky", slope=0.2)
 

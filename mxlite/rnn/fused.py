@@ -8,7 +8,7 @@ import numpy as np
 from .. import symbol
 from ..base import MXNetError
 from ..initializer import FusedRNN
-from ..recurrence import GATES, FlatLayout
+from ..ops.core.recurrent_layout import GATES, FlatLayout
 from ..symbol import Symbol
 from .base import BaseRNNCell, RNNParams, StateInfo, States, Steps, Weights, _normalize_sequence, beside, take_weight
 from .cells import DropoutCell, GRUCell, LSTMCell, RNNCell

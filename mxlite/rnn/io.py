@@ -12,8 +12,8 @@ import numpy as np
 
 from .. import ndarray
 from ..base import MXNetError
-from ..datadesc import DataDesc
 from ..io.batch import DataBatch, State, WholeBatchIter, check_batch_size, state_values
+from ..io.desc import DataDesc
 
 
 def encode_sentences(

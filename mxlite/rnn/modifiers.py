@@ -6,11 +6,11 @@ from typing import Any
 
 from .. import symbol
 from ..base import MXNetError
-from ..recurrence import zoneout
 from ..symbol import Symbol
 from .base import BaseRNNCell, RNNParams, StateInfo, States, Steps, Weights, _normalize_sequence
 from .containers import BidirectionalCell
 from .fused import FusedRNNCell
+from .steps import zoneout
 
 
 class ModifierCell(BaseRNNCell):

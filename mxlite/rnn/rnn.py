@@ -3,9 +3,9 @@
 import warnings
 from collections.abc import Callable, Sequence
 
-from .. import callback, model, symbol
+from .. import callback, symbol
 from ..base import PathLike, as_list
-from ..symbol import Symbol
+from ..symbol import Symbol, checkpoints
 from .base import BaseRNNCell, States, Steps, Weights
 
 Cells = BaseRNNCell | Sequence[BaseRNNCell]
@@ -21,12 +21,12 @@ def save_rnn_checkpoint(
     cells: Cells, prefix: PathLike, epoch: int, symbol: Symbol, arg_params: Weights, aux_params: Weights
 ) -> None:
     """Save a checkpoint with the weights of `cells` unpacked."""
-    model.save_checkpoint(prefix, epoch, symbol, _unpacked(cells, arg_params), aux_params)
+    checkpoints.save_checkpoint(prefix, epoch, symbol, _unpacked(cells, arg_params), aux_params)
 
 
 def load_rnn_checkpoint(cells: Cells, prefix: PathLike, epoch: int) -> tuple[Symbol, Weights, Weights]:
     """Load a checkpoint, and pack its weights for `cells`. Return the symbol, the arguments and the aux states."""
-    network, args, aux = model.load_checkpoint(prefix, epoch)
+    network, args, aux = checkpoints.load_checkpoint(prefix, epoch)
     for cell in as_list(cells):
         args = cell.pack_weights(args)
     return network, args, aux

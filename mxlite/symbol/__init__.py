@@ -1,13 +1,12 @@
 """`mx.sym`: symbols, and a function for every operator."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     # The generated stub. It comes first, so that the definitions below take precedence.
     from .op import *
 
-from ..ops.calling import namespace as _namespace
+from ..ops.core.calling import namespace as _namespace
 from .composition import compose
 from .composition import function_for as _function_for
 from .creation import (
@@ -34,12 +33,6 @@ from .creation import power as pow
 from .symbol import Symbol
 
 # isort: split
-from . import _internal, contrib, image, linalg, op, random
+from . import _internal, contrib, image, linalg, numpy_style, op, random
 
-_operator, __dir__ = _namespace(globals(), _function_for)
-# `F.np` and `F.npx` in a block's hybrid_forward.
-_ELSEWHERE = {"np": "mxlite.symbol.numpy", "npx": "mxlite.symbol.numpy_extension"}
-
-
-def __getattr__(name: str) -> Any:
-    return importlib.import_module(_ELSEWHERE[name]) if name in _ELSEWHERE else _operator(name)
+__getattr__, __dir__ = _namespace(globals(), _function_for)

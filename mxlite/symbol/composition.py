@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from .. import ops
-from ..attribute import AttrScope
 from ..base import MXNetError
 from ..graph import Graph, Node, Output
 from ..graph.nodes import HIDDEN, is_note, operation_for, stored_key
 from ..graph.serialization import suggest_initializers
-from ..name import NameManager
-from ..ops import Operator, calling
+from ..ops import Operator
+from ..ops.core import calling
+from .scopes import AttrScope, NameManager
 
 
 class Handle:
@@ -19,6 +19,7 @@ class Handle:
 
     # The class of the result of an operator without inputs. Others take the class of their first input.
     plain: Any
+    numpy: Any
 
     def __init__(self, handle: Any) -> None:
         heads = handle.heads if isinstance(handle, Handle) else tuple(handle or ())

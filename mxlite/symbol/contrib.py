@@ -1,6 +1,6 @@
 """`mx.sym.contrib`: control flow, and the contributed operators."""
 
-from ..ops.calling import namespace
+from ..ops.core.calling import namespace
 from .composition import function_for
 from .control_flow import cond, foreach, while_loop  # noqa: F401
 from .random import _samplers

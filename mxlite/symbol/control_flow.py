@@ -4,11 +4,11 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..attribute import AttrScope
 from ..base import MXNetError
 from ..graph import Graph, Node, Output
 from ..ndarray.control_flow import check_loop, leaves, rebuild, spread, step_results
 from .composition import compose
+from .scopes import AttrScope
 from .symbol import Symbol
 
 _MARK = "__subgraph_name__"

@@ -9,9 +9,9 @@ from ..formats.files import check_path, open_input
 from ..graph import Node, from_json
 from ..graph.nodes import is_note
 from ..graph.serialization import MAX_BYTES
-from ..ops import overloads
-from ..ops.attributes import to_string
-from ..ops.calling import split_attributes
+from ..ops.core import overloads
+from ..ops.core.attributes import to_string
+from ..ops.core.calling import split_attributes
 from . import _internal
 from .composition import Handle, notes
 from .symbol import Symbol, combine

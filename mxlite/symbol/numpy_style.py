@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..name import NameManager
 from ..numpy import catalogue
 from ..numpy.front import Front
 from ..numpy.methods import NumpyMethods
 from ..ops.subscript import INDEX_ARRAY
-from .composition import compose, function_for
+from .composition import Handle, compose, function_for
+from .scopes import NameManager
 from .symbol import Symbol
 
 
@@ -73,5 +73,6 @@ class _SymbolFront(Front):
         return {"scalar": number, "is_int": isinstance(number, (int, np.integer, np.bool_))}
 
 
+Handle.numpy = _Symbol
 SYMBOLS = _Symbol._front = _SymbolFront()
 SYMBOLS.functions |= catalogue.main_functions(SYMBOLS)

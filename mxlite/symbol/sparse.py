@@ -1,7 +1,7 @@
 """`mx.sym.sparse`: the operators under the names that sparse programs use. Within a graph, every array is dense."""
 
 from ..ops import find
-from ..ops.calling import namespace
+from ..ops.core.calling import namespace
 from .composition import function_for
 
 retain = function_for(find("_sparse_retain"), "retain")

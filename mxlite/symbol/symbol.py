@@ -1,6 +1,5 @@
 """Symbol, the outputs of a graph."""
 
-import importlib
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
@@ -10,8 +9,8 @@ from ..executor.binding import check_names
 from ..formats.atomic import atomic_write
 from ..graph import Graph, Node, Output, from_json, to_json
 from ..graph.nodes import HIDDEN, operation_for, stored_key
-from ..ops.methods import OperatorMethods
-from ..ops.overloads import Arithmetic, Overload
+from ..ops.core.methods import OperatorMethods
+from ..ops.core.overloads import Arithmetic, Overload
 from .bindable import Bindable
 from .composition import Handle, compose
 
@@ -223,7 +222,7 @@ class Symbol(Bindable, Arithmetic, OperatorMethods):
 
     def as_np_ndarray(self) -> Any:
         """Return the outputs as a symbol that follows `mx.np`."""
-        return importlib.import_module("mxlite.symbol.numpy")._Symbol(self.heads)
+        return Handle.numpy(self.heads)
 
     def get_backend_symbol(self, backend: str) -> "Symbol":
         """Return a copy. `backend` is a tuning hint: XLA fuses every graph when it is bound."""

@@ -8,7 +8,10 @@ import pytest
 
 import mxlite as mx
 from mxlite import engine
-from mxlite.engine import compile_log, compiler, disk_cache, program, run, schedule
+from mxlite.engine import run, schedule
+from mxlite.engine.compile import disk_cache, program
+from mxlite.engine.compile import log as compile_log
+from mxlite.engine.compile import options as compiler
 
 
 @pytest.fixture

@@ -14,7 +14,8 @@ import pytest
 
 import mxlite as mx
 from mxlite import engine
-from mxlite.engine import program, queue, schedule
+from mxlite.engine import queue, schedule
+from mxlite.engine.compile import program
 
 
 def network():

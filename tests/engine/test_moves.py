@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mxlite import engine, nd
-from mxlite.engine.compile_log import compiles
+from mxlite.engine.compile.log import compiles
 
 X = np.arange(3 * 1 * 14, dtype="float64").reshape(3, 1, 14) / 7
 

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from mxlite.engine.target import targeting
 from mxlite.ops import OPERATORS, PythonOperator, configure, find
-from mxlite.target import targeting
 
 ROWS = [
     pytest.param(row, id=f"{path.stem}:{row}")

@@ -5,7 +5,7 @@ import pytest
 from scipy.special import expit
 
 import mxlite as mx
-from mxlite.recurrence import FlatLayout
+from mxlite.ops.core.recurrent_layout import FlatLayout
 
 STEPS, BATCH, FEATURES, HIDDEN = 4, 2, 5, 3
 

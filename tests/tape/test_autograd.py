@@ -8,7 +8,7 @@ import pytest
 
 import mxlite as mx
 from mxlite import autograd, nd
-from mxlite.engine.compile_log import compiles
+from mxlite.engine.compile.log import compiles
 
 
 def leaf(values, grad_req="write", dtype="float32"):

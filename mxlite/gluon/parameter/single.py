@@ -12,7 +12,7 @@ from ... import autograd, initializer, ndarray, symbol
 from ...base import MXNetError, Shape, as_dtype, as_list
 from ...context import Context, as_context, cpu, current_context
 from ...ndarray import NDArray, dispatch
-from ...ops.operation import merge_shapes
+from ...ops.core.operation import merge_shapes
 from ...util import is_np_array, is_np_shape
 from ..arguments import one_of
 

@@ -6,7 +6,7 @@ from typing import Any
 from ... import ndarray
 from ...base import MXNetError, as_list
 from ...ndarray import NDArray
-from ...recurrence import FlatLayout
+from ...ops.core.recurrent_layout import FlatLayout
 from ..arguments import one_of
 from ..block import HybridBlock
 from ..parameter import Parameter

@@ -7,7 +7,7 @@ its windowed reductions, and concatenation or interior padding inside a fusion a
 import numpy as np
 from jax import Array
 
-from ...target import on_cpu
+from ...engine.target import on_cpu
 
 
 def serves(data: Array) -> bool:

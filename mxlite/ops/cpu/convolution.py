@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ..attributes import Shape
+from ..core.attributes import Shape
 from . import winograd
 from .products import few_rows_product, has_few_rows
 from .reductions import channel_sums

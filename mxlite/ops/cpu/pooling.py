@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ..attributes import Shape
+from ..core.attributes import Shape
 from .windows import Grid, Phases, taps, total
 
 MAX_TAPS = 25

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ..attributes import Shape
+from ..core.attributes import Shape
 from .reductions import sums
 from .windows import Grid, contiguous, padded, total
 

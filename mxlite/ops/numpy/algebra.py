@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from .. import linalg
-from ..attributes import Axes, Shape
+from ..core.attributes import Axes, Shape
 from .registration import alias, common, floating, np_operator
 
 _heavy = functools.partial(np_operator, heavy=True)

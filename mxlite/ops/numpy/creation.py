@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ..attributes import DType, Scalar, Shape
+from ..core.attributes import DType, Scalar, Shape
+from ..core.rules import same_shape
 from ..creation import full
-from ..rules import same_shape
 from .registration import np_operator
 
 _creates = functools.partial(np_operator, differentiable=False)

@@ -9,9 +9,9 @@ from jax import Array, lax
 
 from ...base import is_float
 from .. import binary, unary  # noqa: F401 (the aliases below need the classic operators)
-from ..attributes import Scalar
 from ..casting import in_float
-from ..rules import gives, like, same_shape
+from ..core.attributes import Scalar
+from ..core.rules import gives, like, same_shape
 from .registration import alias, common, countable, floating, np_operator
 
 Function = Callable[[Array, Array], Array]

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ...base import is_float
-from ..registry import OPERATORS, find, operator
+from ..core.registry import OPERATORS, find, operator
 
 np_operator = functools.partial(operator, numpy=True)
 

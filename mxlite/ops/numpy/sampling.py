@@ -9,9 +9,9 @@ import numpy as np
 from jax import Array, lax
 
 from ...base import FLOAT32, Shape
-from ..attributes import Attrs, Axes, DType, Floats, Scalar
+from ..core.attributes import Attrs, Axes, DType, Floats, Scalar
+from ..core.signatures import declare
 from ..random import sample_dtype
-from ..signatures import declare
 from .registration import floating, np_operator
 
 _INPUTS = ("input1", "input2")

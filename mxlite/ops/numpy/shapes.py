@@ -9,9 +9,9 @@ import numpy as np
 from jax import Array
 
 from .. import joining, reshaping
-from ..attributes import Attrs, Axes, Shape
+from ..core.attributes import Attrs, Axes, Shape
+from ..core.rules import normalize_axis, same_shape
 from ..reduction import distinct_axes
-from ..rules import normalize_axis, same_shape
 from .registration import common, np_operator
 
 _INFER, _KEEP, _DROP, _KEEP_REST, _MERGE, _SPLIT = -1, -2, -3, -4, -5, -6

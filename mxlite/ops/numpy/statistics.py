@@ -9,10 +9,10 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ...base import is_float
-from ..attributes import Axes, DType, Scalar, Shape
 from ..casting import convert, in_float
+from ..core.attributes import Axes, DType, Scalar, Shape
+from ..core.rules import gives, like
 from ..reduction import distinct_axes, extreme
-from ..rules import gives, like
 from ..unary import absolute
 from .registration import common, countable, floating, np_operator
 

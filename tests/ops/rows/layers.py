@@ -3,7 +3,7 @@
 import numpy as np
 from gradient_table import Row, between, each, fixed, positive
 
-from mxlite.recurrence import FlatLayout
+from mxlite.ops.core.recurrent_layout import FlatLayout
 
 MAPS = (2, 2, 4, 5)
 STATISTICS = [fixed([0.1, -0.2]), fixed([0.5, 2])]

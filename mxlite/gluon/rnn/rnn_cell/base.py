@@ -6,7 +6,7 @@ from typing import Any
 
 from .... import ndarray, symbol
 from ....base import MXNetError, as_list
-from ....recurrence import activate
+from ....rnn.steps import activate
 from ....symbol import Symbol
 from ....util import is_np_array
 from ...block import Block, HybridBlock

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from .... import recurrence
 from ....base import Shape
+from ....rnn import steps
 from ...block import Block
 from ...parameter import ParameterDict
 from .base import HybridRecurrentCell
@@ -41,10 +41,10 @@ class GatedCell(HybridRecurrentCell):
             for way in (self._activation, self._recurrent_activation)
         )
         if self._gates == 4:
-            return list(recurrence.lstm_step(F, i2h, h2h, states[1], prefix, inner, gate, axis))
+            return list(steps.lstm_step(F, i2h, h2h, states[1], prefix, inner, gate, axis))
         if self._gates == 3:
-            return [recurrence.gru_step(F, i2h, h2h, states[0], prefix, inner, axis)]
-        return [recurrence.rnn_step(F, i2h, h2h, prefix, inner)]
+            return [steps.gru_step(F, i2h, h2h, states[0], prefix, inner, axis)]
+        return [steps.rnn_step(F, i2h, h2h, prefix, inner)]
 
     def hybrid_forward(
         self, F: Any, inputs: Any, states: list[Any], i2h_weight: Any, h2h_weight: Any, i2h_bias: Any, h2h_bias: Any

@@ -6,7 +6,7 @@ from typing import Any
 
 from .... import ndarray
 from ....base import MXNetError
-from ....recurrence import zoneout
+from ....rnn.steps import zoneout
 from ...nn.containers import Chain
 from ...parameter import ParameterDict
 from .base import HybridRecurrentCell, RecurrentCell, Steps

@@ -10,8 +10,8 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from ..base import Shape as Shape
-from ..base import as_dtype, suggest
+from ...base import Shape as Shape
+from ...base import as_dtype, suggest
 
 Floats = tuple[float, ...]
 Axes = tuple[int, ...] | None

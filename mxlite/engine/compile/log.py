@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .kernel import Step
+from ..kernel import Step
 
 # More than the buckets or image sizes that a program usually settles on.
 ROUNDS_BEFORE_WARNING = 40

@@ -8,13 +8,13 @@ from typing import Any
 
 import jax
 
-from .allocator import heap
-from .compile_log import Compile, compiles
-from .compiler import compile_for
-from .devices import Device, tracing
-from .kernel import Step, numbers_struct
-from .moves import in_numpy
-from .threads import mark_as_batch
+from ..devices import Device, tracing
+from ..host.allocator import heap
+from ..host.threads import mark_as_batch
+from ..kernel import Step, numbers_struct
+from ..moves import in_numpy
+from .log import Compile, compiles
+from .options import compile_for
 
 # A step and the registers of its inputs. The program's inputs come first; each step's outputs take the next ones.
 Instruction = tuple[Step, tuple[int, ...]]

@@ -6,7 +6,7 @@ from typing import Any
 
 import jax.numpy as jnp
 
-from ..base import MXNetError, Shape
+from ...base import MXNetError, Shape
 from .attributes import Attrs
 from .registry import Operator, PythonOperator
 

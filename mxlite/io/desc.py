@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from .base import MXNetError, Shape, mx_real_t
+from ..base import MXNetError, Shape, mx_real_t
 
 
 class _NameAndShape(NamedTuple):

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..base import MXNetError, Shape, suggest
+from ...base import MXNetError, Shape, suggest
 from .attributes import Attrs, Parser, allows_none, is_runtime, parser_for, to_string
 
 Body = TypeVar("Body", bound=Callable[..., Any])

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from jax import Array
 
-from ..base import FLOAT32, is_float
+from ...base import FLOAT32, is_float
 from .attributes import Attrs, Shape
 from .operation import merge_shapes
 from .registry import DTypes, Names, Shapes

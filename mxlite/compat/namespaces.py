@@ -3,17 +3,16 @@
 `guard` is called on the top package, and spreads from there to each submodule as it is imported.
 """
 
-import dis
 import importlib
 import importlib.util
 import sys
 from collections.abc import Callable
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
-from types import FrameType, ModuleType
+from types import ModuleType
 from typing import Any
 
-from .base import suggest
+from ..base import suggest
 
 PAGE = "docs/migrating.md"
 
@@ -42,6 +41,15 @@ _INNER_FILES = {
     "symbol": "op symbol",
 }
 _INNER_PATHS = {f"mxlite.{package}.{leaf}" for package, leaves in _INNER_FILES.items() for leaf in leaves.split()}
+# Paths that users' pickles name, and where their classes are.
+_PICKLED_PATHS = {"mxlite.datadesc": "mxlite.io.desc", "mxlite.recurrence": "mxlite.ops.core.recurrent_layout"}
+# `F.np` and `F.npx` in a block's hybrid_forward. They stand on the packages that offer them.
+_OFFERED = {
+    "mxlite.ndarray.np": "mxlite.numpy",
+    "mxlite.ndarray.npx": "mxlite.numpy_extension",
+    "mxlite.symbol.np": "mxlite.symbol.numpy",
+    "mxlite.symbol.npx": "mxlite.symbol.numpy_extension",
+}
 
 
 def is_ours(module: object) -> bool:
@@ -77,6 +85,8 @@ class _Fallback:
 
     def __call__(self, name: str) -> Any:
         module, path = self.module, f"{self.module.__name__}.{name}"
+        if path in _OFFERED:
+            return importlib.import_module(_OFFERED[path])
         message = None
         if self.own is not None:
             try:
@@ -96,14 +106,7 @@ class _Fallback:
             package := sys.modules[module.__name__.rpartition(".")[0]], name
         ):
             return getattr(package, name)
-        message = message or lack_message(module, name)
-        if _is_from_import(sys._getframe(1)):
-            raise ImportError(message, name=module.__name__)  # Python would replace an AttributeError's text
-        raise AttributeError(message, name=name, obj=None)
-
-
-def _is_from_import(frame: FrameType) -> bool:
-    return dis.opname[frame.f_code.co_code[frame.f_lasti]] == "IMPORT_FROM"
+        raise AttributeError(message or lack_message(module, name), name=name, obj=None)
 
 
 def guard(module: Any) -> None:
@@ -137,13 +140,9 @@ class _LastResort(MetaPathFinder):
         parent = sys.modules.get(parent_name)
         if parent is None or not is_ours(parent):
             return None
-        if f"{parent.__name__}.{leaf}" in _INNER_PATHS:
-            return ModuleSpec(fullname, Alias(parent.__name__))
-        # An import may fail with our words, but importlib.util.find_spec must get its None.
-        if sys._getframe(2).f_code.co_name == "_find_and_load_unlocked":
-            advice = f"{fullname} is not an import path: write `from {parent_name} import {leaf}`."
-            raise ModuleNotFoundError(advice if leaf in dir(parent) else lack_message(parent, leaf), name=fullname)
-        return None
+        path = f"{parent.__name__}.{leaf}"
+        home = parent.__name__ if path in _INNER_PATHS else _PICKLED_PATHS.get(path)
+        return None if home is None else ModuleSpec(fullname, Alias(home))
 
 
 sys.meta_path.append(_LastResort())

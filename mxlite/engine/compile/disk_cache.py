@@ -16,7 +16,7 @@ from typing import Any
 import jax
 import jaxlib
 
-from .devices import Device
+from ..devices import Device
 
 MAX_BYTES = 2**30
 _SUFFIX = ".xla"

@@ -6,9 +6,9 @@ from typing import Any
 
 import jax
 
+from ..devices import Device
+from ..kernel import Step
 from . import disk_cache
-from .devices import Device
-from .kernel import Step
 
 _CPU_OPTIONS: dict[str, Any] = {
     # YNNPACK has the faster matrix product, but its other fusions are several times slower than XLA's own loops.

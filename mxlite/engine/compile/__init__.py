@@ -1,0 +1,1 @@
+"""The compiled tier: programs, their options, the disk cache and the log."""

@@ -1,0 +1,1 @@
+"""What the engine asks of the process that it runs in: its allocator, its threads and its signals."""

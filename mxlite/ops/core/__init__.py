@@ -1,0 +1,1 @@
+"""What the operator families stand on: the registry, attributes, calling conventions and shared rules."""
