@@ -5,8 +5,9 @@ from typing import Any
 
 from . import tape
 from .base import MXNetError, as_list
-from .ndarray import NDArray, dispatch
+from .ndarray import NDArray
 from .ndarray.differentiable import heads_of, run_backward
+from .ndarray.python_calls import record_python
 from .tape import Scope, Sink, state
 
 Arrays = NDArray | Sequence[NDArray]
@@ -90,7 +91,7 @@ def grad(
     With `create_graph` the results are recorded and can be differentiated again; `retain_graph` defaults to it.
     """
     variables = as_list(variables)
-    sinks: dict[tape.Node, Sink] = {}
+    sinks: dict[tape.Output, Sink] = {}
     for at, variable in enumerate(variables):
         if not isinstance(variable, NDArray) or variable._node is None:
             raise MXNetError(f"Variable {at} must be an NDArray on which attach_grad() was called before recording.")
@@ -150,5 +151,5 @@ class Function:
                 outputs[at] = array.detach()
             taken.add(id(array))
         parents = [array._node for array in inputs]
-        dispatch.record_python(inputs, parents, outputs, lambda heads: as_list(self.backward(*heads)))
+        record_python(inputs, parents, outputs, lambda heads: as_list(self.backward(*heads)))
         return outputs[0] if isinstance(result, NDArray) else type(result)(outputs)

@@ -1,9 +1,13 @@
 """Errors, dtypes and the small helpers that every layer shares."""
 
+import contextlib
 import ctypes
 import difflib
 import importlib
 import os
+import sys
+import traceback
+import warnings
 from collections.abc import Iterable
 from types import ModuleType
 from typing import Any
@@ -12,6 +16,8 @@ import ml_dtypes
 import numpy as np
 
 VERSION = "0.1.0"
+
+_PACKAGE = os.path.dirname(__file__) + os.sep
 
 PathLike = str | os.PathLike[str]
 Shape = tuple[int, ...]
@@ -66,6 +72,31 @@ def suggest(name: object, choices: Iterable[str]) -> str:
     lowered = {choice.lower(): choice for choice in choices}
     nearest = difflib.get_close_matches(str(name).lower(), lowered, n=1, cutoff=0.6)
     return f" Did you mean {lowered[nearest[0]]!r}?" if nearest else ""
+
+
+def is_inside(filename: str) -> bool:
+    """Whether a source file is one of mxlite's."""
+    return filename.startswith(_PACKAGE)
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn from the first caller outside mxlite."""
+    files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe()))
+    # Some of mxlite's functions are context managers, or are wrapped by one.
+    outside = (level for level, name in enumerate(files, 1) if not is_inside(name) and name != contextlib.__file__)
+    warnings.warn(message, category, stacklevel=next(outside, 1))
+
+
+class Once:
+    """Warns at most once on each topic."""
+
+    def __init__(self) -> None:
+        self.topics: set[str] = set()
+
+    def __call__(self, topic: str, message: str) -> None:
+        if topic not in self.topics:
+            self.topics.add(topic)
+            warn(message)
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -2,11 +2,10 @@
 
 import inspect
 import json
-import warnings
 from collections.abc import Callable, Iterable
 from typing import Any, Generic, TypeVar
 
-from .base import MXNetError, suggest
+from .base import MXNetError, suggest, warn
 
 Item = TypeVar("Item")
 Class = TypeVar("Class", bound=type)
@@ -30,7 +29,7 @@ class Registry(Generic[Item]):
             raise TypeError(f"Only a subclass of {self.base.__name__} can be registered, not {klass!r}.")
         key = (name or klass.__name__).lower()
         if self.classes.get(key, klass) is not klass:
-            warnings.warn(f"{klass!r} replaces {self.classes[key]!r} as the {self.nickname} {key!r}.", stacklevel=2)
+            warn(f"{klass!r} replaces {self.classes[key]!r} as the {self.nickname} {key!r}.")
         self.classes[key] = klass
         return klass  # type: ignore[return-value]
 

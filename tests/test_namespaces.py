@@ -2,10 +2,12 @@
 
 import importlib
 import importlib.util
+import math
 import pickle
 import pkgutil
 import subprocess
 import sys
+from pathlib import Path
 from types import ModuleType
 
 import pytest
@@ -25,14 +27,14 @@ def test_every_module_explains_a_name_that_it_lacks():
 @pytest.mark.parametrize(
     ("statement", "error", "words"),
     [
-        ("mx.metric.Acuracy", AttributeError, "Did you mean 'Accuracy'"),
-        ("from mxlite import onnx", ImportError, "mxlite has no 'onnx'"),
-        ("from mxlite.base import _LIB", ImportError, "mxlite.base has no '_LIB'"),
-        ("import mxlite.rtc.cuda", ModuleNotFoundError, "mxlite has no 'rtc'"),
+        ("mx.metric.Acuracy", AttributeError, "Did you mean 'Accuracy'.*docs/migrating.md"),
+        ("from mxlite import rtc", ImportError, "'rtc'"),
+        ("from mxlite.base import _LIB", ImportError, "'_LIB'"),
+        ("import mxlite.rtc.cuda", ModuleNotFoundError, "mxlite.rtc"),
     ],
 )
-def test_each_way_of_asking_gets_its_usual_type_and_our_words(statement, error, words):
-    with pytest.raises(error, match=f"{words}.*docs/migrating.md"):
+def test_each_way_of_asking_gets_its_usual_error(statement, error, words):
+    with pytest.raises(error, match=words):
         exec(statement)
 
 
@@ -58,9 +60,20 @@ def test_a_package_is_pickled_by_name():
     assert pickle.loads(pickle.dumps(mx.metric)) is mx.metric
 
 
-def test_a_short_name_is_no_import_path_and_says_so():
-    with pytest.raises(ModuleNotFoundError, match="write `from mxlite import nd`"):
-        importlib.import_module("mxlite.nd")
+def test_pickles_of_the_first_release_find_their_classes():
+    descs, layer, loss = pickle.loads((Path(__file__).parent / "fixtures" / "objects-mxlite-0.1.pickle").read_bytes())
+    assert descs == [mx.io.DataDesc("data", (2, 3))] and descs[0].layout == "NC"
+    states = layer(mx.nd.ones((1, 2, 3)))
+    assert states.shape == (1, 2, 2)
+    assert loss(states[0], mx.nd.zeros(2)).asnumpy() == pytest.approx([math.log(2)] * 2)
+
+
+def test_the_top_level_has_only_files_that_mxnet_has():
+    files = """
+        __init__ __main__ attribute autograd base callback context error executor_manager libinfo log lr_scheduler misc
+        model monitor name random recordio registry runtime util
+    """
+    assert {path.stem for path in Path(mx.__file__).parent.glob("*.py")} <= set(files.split())
 
 
 def test_a_star_import_and_completion_offer_what_is_not_imported_yet():

@@ -11,6 +11,7 @@ def work(width):
     return mx.nd.dot(mx.nd.random.normal(shape=(3, width)), mx.nd.ones((width, 3)))
 
 
+@mx.engine.compiling("always")
 def test_compiles_operations_and_spans_are_reported_except_in_a_pause(tmp_path):
     domain = mx.profiler.Domain("mine")
     mx.profiler.set_config(profile_all=True, aggregate_stats=True, filename=tmp_path / "trace.json")
@@ -41,7 +42,7 @@ def test_the_trace_is_written_when_the_program_ends(tmp_path):
     program = "import mxlite as mx; mx.profiler.set_state('run'); x = mx.nd.random.normal(shape=9).exp()"
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True, timeout=120)
     events = json.loads((tmp_path / "profile.json").read_text())["traceEvents"]
-    assert any("hlo_op" in event.get("args", {}) for event in events)
+    assert [event["name"] for event in events if event.get("args", {}).get("span_of") == "interpreted"] == ["exp"]
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,11 @@ _INNER_FILES = {
 }
 _INNER_PATHS = {f"mxlite.{package}.{leaf}" for package, leaves in _INNER_FILES.items() for leaf in leaves.split()}
 # Paths that users' pickles name, and where their classes are.
-_PICKLED_PATHS = {"mxlite.datadesc": "mxlite.io.desc", "mxlite.recurrence": "mxlite.ops.core.recurrent_layout"}
+_PICKLED_PATHS = {
+    "mxlite.datadesc": "mxlite.io.desc",
+    "mxlite.gluon.checks": "mxlite.gradients.checks",
+    "mxlite.recurrence": "mxlite.ops.core.recurrent_layout",
+}
 # `F.np` and `F.npx` in a block's hybrid_forward. They stand on the packages that offer them.
 _OFFERED = {
     "mxlite.ndarray.np": "mxlite.numpy",

@@ -1,18 +1,14 @@
 """From contexts to JAX devices, and the JAX settings under which the engine works."""
 
-import contextlib
 import functools
 import os
-import warnings
-from collections.abc import Iterator
 from typing import Any, Protocol
 
 import jax
 
-from ..base import MXNetError
+from ..base import MXNetError, warn
 from . import cluster
 from .host.allocator import heap
-from .target import targeting
 
 # Newer versions of JAX deprecate the class.
 _sharding_on = getattr(jax.sharding, "make_single_device_sharding", None) or jax.sharding.SingleDeviceSharding
@@ -52,6 +48,11 @@ def device_for(ctx: Context) -> Device:
     return found
 
 
+def first_cpu() -> Device:
+    """Return the device of `cpu(0)`. JAX's backend has been started."""
+    return _device(jax.local_devices(backend="cpu")[0])
+
+
 def accelerators() -> list[Any]:
     """Return this process's JAX devices other than CPUs."""
     cluster.join_early()
@@ -84,21 +85,4 @@ def _accelerator(ctx: Context) -> Any:
 
 @functools.cache
 def _warn_of_fallback() -> None:
-    warnings.warn("MXLITE_GPU_FALLBACK=1: GPU contexts without a GPU run on the CPU.", stacklevel=2)
-
-
-@contextlib.contextmanager
-def tracing(platform: str | None) -> Iterator[None]:
-    """Apply the engine's JAX settings on this thread, whatever the host program has chosen."""
-    # Accelerators multiply float32 in fewer bits by default. A precision that the user has set wins.
-    precision = getattr(jax.config, "jax_default_matmul_precision", None)
-    if precision is None and platform != "cpu":
-        precision = "highest"
-    with (
-        jax.enable_x64(True),
-        jax.default_matmul_precision(precision),
-        jax.numpy_rank_promotion("allow"),
-        jax.numpy_dtype_promotion("standard"),
-        targeting(platform),
-    ):
-        yield
+    warn("MXLITE_GPU_FALLBACK=1: GPU contexts without a GPU run on the CPU.")

@@ -1,4 +1,4 @@
-"""A step as a flat list of JAX's primitives, from which parts can be taken and run."""
+"""A jaxpr as a flat list of JAX's primitives, from which parts can be taken and run."""
 
 from collections.abc import Container, Sequence
 from typing import Any, NamedTuple
@@ -6,11 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from jax.extend.core import Literal
 
-from .devices import tracing
-from .kernel import Step, numbers_struct
-
 # Primitives that only call a function, and the parameter that holds it.
-_CALLS = {"jit": "jaxpr", "custom_jvp_call": "call_jaxpr", "custom_vjp_call": "call_jaxpr"}
+_CALLS = {"jit": "jaxpr", "closed_call": "call_jaxpr", "custom_jvp_call": "call_jaxpr", "custom_vjp_call": "call_jaxpr"}
 
 
 class Equation(NamedTuple):
@@ -23,11 +20,9 @@ class Equation(NamedTuple):
 
 
 class Equations:
-    """What a step computes, with calls expanded and their custom gradients dropped. Its first input is the numbers."""
+    """What a closed jaxpr computes, with calls expanded and their custom gradients dropped. The inputs come first."""
 
-    def __init__(self, step: Step) -> None:
-        with tracing(step.platform):
-            traced = step.function.trace(numbers_struct(step.count), *(item.struct for item in step.inputs)).jaxpr
+    def __init__(self, traced: Any) -> None:
         self.equations: list[Equation] = []
         self.constants: dict[int, Any] = {}
         self.types: list[Any] = []
@@ -68,7 +63,7 @@ class Equations:
 
 
 class Excerpt:
-    """The function from some values of a step to others. Excerpts that compute the same compare equal."""
+    """The function from some values of a jaxpr to others. Excerpts that compute the same compare equal."""
 
     def __init__(self, whole: Equations, inputs: list[int], outputs: list[int]) -> None:
         self.equations, read = whole.leading_to(outputs, set(inputs))

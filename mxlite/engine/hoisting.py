@@ -4,50 +4,76 @@ import functools
 import math
 import weakref
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import jax.numpy as jnp
 from jax import lax
 
 from ..base import FLOAT32, Shape
-from .devices import Context
+from . import policy
 from .equations import Equations, Excerpt
 from .kernel import Kernel, Step
-from .queue import flush, push_step, specialize
-from .value import Value, spec_of
+from .value import Value, spec
 
 # A result this much larger than its sources is a broadcast, which is cheaper to repeat than to keep.
 _MAX_GROWTH = 8
 _SHORT = 4096
 
 
-class _Hoisted:
+# The outputs of early steps, by step and inputs. An entry goes when one of its inputs does.
+_results: dict[tuple[Any, ...], tuple[list[Any], list[Any]]] = {}
+
+
+@dataclass(frozen=True)
+class Hoisted:
     """A step as two: `early` reads the inputs `sources`, and `late` reads the inputs `rest` and early's outputs."""
 
-    def __init__(self, step: Step, fixed: tuple[int, ...]) -> None:
-        whole = Equations(step)
-        numbers, *inputs = whole.inputs
-        constant = {inputs[at] for at in fixed}
-        hoistable = _derived(whole, constant)
-        read_late = whole.leading_to(whole.outputs, hoistable)[1]
-        # Each argument of a program costs microseconds, so short vectors travel as one.
-        short = [item for item in read_late if item in hoistable or item in constant]
-        short = [item for item in short if whole.types[item].size <= _SHORT and whole.types[item].dtype == FLOAT32]
-        long = [item for item in read_late if item in hoistable and item not in short]
-        handed = long + short if hoistable.intersection(read_late) else []
-        read_early = whole.leading_to(handed, ())[1]
-        self.sources = [at for at, item in enumerate(inputs) if item in read_early]
-        self.rest = [at for at, item in enumerate(inputs) if item in read_late and item not in handed]
-        self.early: Step | None = None
-        if handed:
-            first = Excerpt(whole, [inputs[at] for at in self.sources], handed)
-            self.early = _early_step(step.kernel.name, step.platform, first, len(long))
-            second = Excerpt(whole, [numbers, *(inputs[at] for at in self.rest), *handed], whole.outputs)
-            shapes = [whole.types[item].shape for item in short]
-            late = (lambda *arrays: second(*arrays[:-1], *_unpacked(arrays[-1], shapes))) if short else second
-            kernel = Kernel(late, step.kernel.name, step.kernel.heavy, operations=step.kernel.operations)
-            specs = [*(step.inputs[at] for at in self.rest), *self.early.outputs]
-            self.late = Step(kernel, step.platform, step.count, *specs)
+    early: Step
+    sources: list[int]
+    rest: list[int]
+    remainder: Excerpt
+    # The shapes of the short vectors that travel as early's last output.
+    packed: list[Shape]
+
+    def late(self, numbers: Any, arrays: Sequence[Any], prepared: Sequence[Any]) -> list[Any]:
+        """Trace the rest of the step."""
+        if self.packed:
+            vectors = lax.split(prepared[-1], list(map(math.prod, self.packed)))
+            prepared = [*prepared[:-1], *map(jnp.reshape, vectors, self.packed)]
+        return self.remainder(numbers, *(arrays[at] for at in self.rest), *prepared)
+
+    def results(self, early: Any, registers: Sequence[int], inputs: list[Any], values: list[Value]) -> list[Any]:
+        """Return early's outputs. Its executable runs if the step's `registers` among a program's inputs are new."""
+        places = [registers[at] for at in self.sources]
+        sources = list(map(values.__getitem__, places))
+        key = early, *map(id, sources)
+        if (found := _results.get(key)) is None:
+            forget = functools.partial(_results.pop, key)
+            outputs = early([inputs[at] for at in places], None, sources)[:-1]
+            found = _results[key] = outputs, [weakref.ref(item, forget) for item in sources]
+        return found[0]
+
+
+def hoisted(step: Step, fixed: tuple[int, ...]) -> Hoisted | None:
+    """Divide a step for a CPU, if it does any work on the inputs at the positions `fixed` alone."""
+    whole = Equations(step.trace("cpu").jaxpr)
+    numbers, *inputs = whole.inputs
+    constant = {inputs[at] for at in fixed}
+    hoistable = _derived(whole, constant)
+    read_late = whole.leading_to(whole.outputs, hoistable)[1]
+    if hoistable.isdisjoint(read_late):
+        return None
+    # Each argument of a program costs microseconds, so short vectors travel as one.
+    short = [item for item in read_late if item in hoistable or item in constant]
+    short = [item for item in short if whole.types[item].size <= _SHORT and whole.types[item].dtype == FLOAT32]
+    long = [item for item in read_late if item in hoistable and item not in short]
+    read_early = whole.leading_to(long + short, ())[1]
+    sources = [at for at, item in enumerate(inputs) if item in read_early]
+    rest = [at for at, item in enumerate(inputs) if item in read_late and item not in short]
+    early = _early_step(step.kernel.name, Excerpt(whole, [inputs[at] for at in sources], long + short), len(long))
+    remainder = Excerpt(whole, [numbers, *(inputs[at] for at in rest), *long, *short], whole.outputs)
+    return Hoisted(early, sources, rest, remainder, [whole.types[item].shape for item in short])
 
 
 def _derived(whole: Equations, fixed: set[int]) -> set[int]:
@@ -67,8 +93,8 @@ def _derived(whole: Equations, fixed: set[int]) -> set[int]:
     return known - constant - fixed
 
 
-@functools.lru_cache(maxsize=256)
-def _early_step(name: str, platform: str, excerpt: Excerpt, count: int) -> Step:
+@functools.lru_cache(maxsize=policy.HEAVY_STEPS_KEPT)
+def _early_step(name: str, excerpt: Excerpt, count: int) -> Step:
     """Equal excerpts share a step, and so its results: a network keeps one copy for all shapes of its data."""
 
     def early(numbers: Any, *arrays: Any) -> list[Any]:
@@ -76,32 +102,4 @@ def _early_step(name: str, platform: str, excerpt: Excerpt, count: int) -> Step:
         short = lax.optimization_barrier([result.ravel() for result in results[count:]])
         return [*results[:count], *([jnp.concatenate(short)] if short else [])]
 
-    return Step(Kernel(early, f"weights of {name}"), platform, 0, *map(spec_of, excerpt.input_types))
-
-
-def _unpacked(vector: Any, shapes: list[Shape]) -> list[Any]:
-    return list(map(jnp.reshape, lax.split(vector, list(map(math.prod, shapes))), shapes))
-
-
-_hoisted = functools.lru_cache(maxsize=512)(_Hoisted)
-# The outputs of early steps, by step and inputs. An entry goes when one of its inputs does.
-_results: dict[tuple[Any, ...], tuple[list[Value], list[Any]]] = {}
-
-
-def push_hoisted(
-    kernel: Kernel, inputs: Sequence[Value], fixed: tuple[int, ...], ctx: Context, numbers: Sequence[float] = ()
-) -> list[Value]:
-    """Like `push`, for a call whose inputs at the positions `fixed` will probably be the same next time."""
-    step = specialize(kernel, inputs, ctx, len(numbers))
-    parts = _hoisted(step, fixed) if fixed and step.platform == "cpu" else None
-    if parts is None or parts.early is None:
-        return push_step(step, inputs, ctx, numbers)
-    sources = [inputs[at] for at in parts.sources]
-    key = parts.early, ctx.label, *map(id, sources)
-    found = _results.get(key)
-    if found is None:
-        forget = functools.partial(_results.pop, key)
-        found = _results[key] = push_step(parts.early, sources, ctx), [weakref.ref(item, forget) for item in sources]
-        if kernel.heavy:
-            flush()
-    return push_step(parts.late, [*(inputs[at] for at in parts.rest), *found[0]], ctx, numbers)
+    return Step(Kernel(early, f"weights of {name}"), "cpu", 0, *(spec(x.shape, x.dtype) for x in excerpt.input_types))

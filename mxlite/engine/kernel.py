@@ -9,8 +9,9 @@ import jax
 import numpy as np
 
 from ..base import MXNetError
-from .devices import tracing
-from .value import Spec, spec_of
+from . import policy
+from .target import tracing
+from .value import Spec, spec
 
 
 @dataclass(eq=False, frozen=True)
@@ -23,7 +24,7 @@ class Kernel:
     Attributes:
         heavy: Slow to compile, so it joins a program whose structure is kept stable.
         donates: Pairs of (input, output) positions, where the output replaces the input and may take its buffer.
-        transient: Outputs that even a large program leaves out when nothing refers to them.
+        fixed: Inputs that will probably be the same next time, so that work on them alone is worth keeping.
         operations: Roughly how many operators the function holds.
     """
 
@@ -31,44 +32,79 @@ class Kernel:
     name: str
     heavy: bool = False
     donates: tuple[tuple[int, int], ...] = ()
-    transient: tuple[int, ...] = ()
+    fixed: tuple[int, ...] = ()
     operations: int = 1
 
 
-class Step:
-    """A kernel traced for one platform, count of numbers and list of input specs."""
+class BundleSpec(Spec):
+    """Describes the residuals that are one output of a step. Which arrays they are depends on the target."""
 
-    def __init__(self, kernel: Kernel, platform: str, count: int, *inputs: Spec) -> None:
-        def traced(numbers: jax.Array, *arrays: Any) -> tuple[Any, ...]:
-            return jax.tree.map(_strongly_typed, tuple(kernel.function(numbers, *arrays)))
+    __slots__ = ("_first", "_position", "_trace")
 
-        self.kernel = kernel
-        self.platform = platform
-        self.count = count
-        self.inputs = inputs
-        # jit keeps the trace, so that building a program from this step does not run the kernel's Python again.
-        self.function = jax.jit(traced, inline=True)
-        try:
-            with tracing(platform):
-                results = self.function.eval_shape(numbers_struct(count), *(item.struct for item in inputs))
-        except (TypeError, ValueError, IndexError, NotImplementedError) as error:
-            raise MXNetError(f"{kernel.name} cannot take inputs {list(inputs)}: {error}") from None
-        except MXNetError as error:
-            raise type(error)(*error.args) from None
-        self.outputs = tuple(map(spec_of, results))
-        self.nbytes = sum(item.nbytes for item in self.outputs)
-        # The bytes of all that it reads and writes, and of the largest of that, residuals included.
-        structs = jax.tree.leaves([item.struct for item in (*inputs, *self.outputs)])
-        sizes = [item.size * item.dtype.itemsize for item in structs]
-        self.footprint, self.largest = sum(sizes), max(sizes, default=0)
+    def __init__(self, trace: Callable[[str], Any], position: int, first: Any) -> None:
+        super().__init__((0,), np.dtype(bool))
+        self._trace, self._position, self._first = trace, position, first
+
+    def struct_for(self, target: str) -> Any:
+        """Return the shapes and dtypes of the bundle that a target's formulas make."""
+        return self._first if target in self._first else self._trace(target).out_info[self._position]
 
 
-step_for = functools.lru_cache(maxsize=2048)(Step)
+def structs(specs: Sequence[Spec], origins: Sequence[str]) -> list[Any]:
+    """Describe values to JAX. `origins` has the target that made each bundle among them."""
+    rest = iter(origins)
+    return [item.struct_for(next(rest)) if isinstance(item, BundleSpec) else item.struct for item in specs]
 
 
 def numbers_struct(count: int) -> jax.ShapeDtypeStruct:
     """Describe the vector that carries `count` numbers."""
     return jax.ShapeDtypeStruct((count,), np.float64)
+
+
+def _trace(function: Any, count: int, inputs: Sequence[Spec], target: str, origins: Sequence[str] = ()) -> Any:
+    with tracing(target):
+        return function.trace(numbers_struct(count), *structs(inputs, origins or [target] * len(inputs)))
+
+
+class Step:
+    """A kernel for a count of numbers and a list of input specs, checked by tracing it for the target that runs first.
+
+    Attributes:
+        function: The kernel's function, which keeps its trace for each target.
+        trace: Returns that trace, given the target, and the origin of each bundle if it is another.
+        footprint: The bytes of all that it reads and writes, residuals included.
+    """
+
+    def __init__(self, kernel: Kernel, target: str, count: int, *inputs: Spec) -> None:
+        def traced(numbers: jax.Array, *arrays: Any) -> tuple[Any, ...]:
+            return jax.tree.map(_strongly_typed, tuple(kernel.function(numbers, *arrays)))
+
+        self.kernel, self.target, self.count, self.inputs = kernel, target, count, inputs
+        self.function = jax.jit(traced, inline=True)
+        self.trace = functools.partial(_trace, self.function, count, inputs)
+        try:
+            first = self.trace(target)
+        except (TypeError, ValueError, IndexError, NotImplementedError) as error:
+            raise MXNetError(f"{kernel.name} cannot take inputs {list(inputs)}: {error}") from None
+        except MXNetError as error:
+            raise type(error)(*error.args) from None
+        self.outputs = tuple(
+            BundleSpec(self.trace, at, item) if isinstance(item, dict) else spec(item.shape, item.dtype)
+            for at, item in enumerate(first.out_info)
+        )
+        self.nbytes = sum(item.nbytes for item in self.outputs)
+        self.footprint = sum(item.size * item.dtype.itemsize for item in first.jaxpr.in_avals + first.jaxpr.out_avals)
+        # The interpreter's code, by the origins of the bundles that the step reads.
+        self.codes: dict[tuple[str, ...], Any] = {}
+
+
+_light_step = functools.lru_cache(maxsize=policy.LIGHT_STEPS_KEPT)(Step)
+_heavy_step = functools.lru_cache(maxsize=policy.HEAVY_STEPS_KEPT)(Step)
+
+
+def step_for(kernel: Kernel, target: str, count: int, *inputs: Spec) -> Step:
+    """Return a kernel's step for these inputs, from a cache. Wrong shapes raise here."""
+    return (_heavy_step if kernel.heavy else _light_step)(kernel, target, count, *inputs)
 
 
 def _strongly_typed(array: Any) -> Any:

@@ -14,7 +14,7 @@ from .value import Failure, Value
 
 def resolve(value: Value) -> Any:
     """Return a value's JAX or NumPy array. It is valid only while the caller holds `value`."""
-    if value.data is None:
+    if value.data is None and value.queue is not None:
         value.queue.flush()
     if isinstance(value.data, Failure):
         raise MXNetError(value.data.message)
@@ -23,8 +23,6 @@ def resolve(value: Value) -> Any:
 
 def read(value: Value, offset: int = 0, shape: Shape | None = None) -> np.ndarray:
     """Wait for a value and return a writable NumPy copy of it, or of the elements that fill `shape` from `offset`."""
-    if value.queue is not None:
-        value.queue.request(value)
     try:
         if shape is None:
             return np.array(resolve(value), order="C")
@@ -39,6 +37,12 @@ def wait(value: Value) -> None:
         jax.block_until_ready(resolve(value))
     except jax.errors.JaxRuntimeError as error:
         raise MXNetError(f"Computing this array failed: {error}") from None
+
+
+def on_device(value: Value, ctx: Context) -> jax.Array:
+    """Return a value as a JAX array on the device of `ctx`. It is valid only while the caller holds `value`."""
+    data, device = resolve(value), queue_for(ctx).device
+    return data if isinstance(data, jax.Array) and value.device is device else device.put(data)
 
 
 def place(value: Value, ctx: Context) -> Value:

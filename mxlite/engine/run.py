@@ -1,72 +1,133 @@
-"""Running the stages of a schedule on real buffers."""
+"""Running a schedule on real buffers: each stage in its tier, with donation and failure."""
 
+import itertools
+import operator
 from collections.abc import Sequence
 from typing import Any
 
+import jax
 import numpy as np
 
+from . import policy
 from .compile.log import compiles
+from .compile.program import Executable, Program
 from .devices import Device
+from .interpreting import interpret
 from .schedule import Schedule, Stage
+from .target import is_interpreted
 from .value import Failure, Value
 
-
-def prepare(schedule: Schedule, data: list[Any]) -> list[Stage]:
-    """Choose and compile the stages to run. This is the slow part, and it changes nothing if interrupted."""
-    # Run singly, a failed input spoils only the results that depend on it.
-    spoiled = Failure in map(type, data)
-    phases = schedule.phases()
-    choices = [phase.singles if spoiled else phase.stages() for phase in phases]
-    stages = [stage for chosen in choices for stage in chosen]
-    new = [stage.program.instructions for stage in stages if stage.program.executable is None]
-    if not new:
-        return stages
-    compiles.watch([[step for step, _ in instructions] for instructions in new])
-    choices = [chosen if all(map(_compiled, chosen)) else phase.singles for chosen, phase in zip(choices, phases)]
-    return [stage for chosen in choices for stage in chosen]
+_DATA, _DEVICE = operator.attrgetter("data"), operator.attrgetter("device")
 
 
-def _compiled(stage: Stage) -> bool:
-    """Compile a stage if need be. A failure comes up again in `execute`, which hands it to the outputs."""
-    if stage.program.executable is None:
+def compile_all(programs: Sequence[Program]) -> dict[Program, Exception]:
+    """Compile programs, and return the errors of those that failed. It changes no value if it is interrupted."""
+    compiles.watch([program.steps for program in programs])
+    failures = {}
+    for program in programs:
         try:
-            stage.program.compile()
-        except Exception:
-            return False
-    return True
+            program.compile()
+        except Exception as error:
+            failures[program] = error
+    return failures
 
 
-def adopt(value: Value, device: Device, held: bool) -> Any:
-    """Return the data of a host value or another device's, in a form that a program on `device` takes."""
-    if isinstance(value.data, Failure):
-        return value.data
-    if value.device is not None:
-        return device.put(value.data)
-    if held and value.used:
-        value.data, value.device = device.put(value.data), device
-    value.used = True
-    return value.data
+class Run:
+    """A schedule with its values, and the choice of how each stage runs this time.
 
+    Attributes:
+        data: Each slot's buffer.
+        missing: The programs that must be compiled before it can be executed.
+    """
 
-def execute(stages: Sequence[Stage], data: list[Any], numbers: list[float]) -> None:
-    """Run stages in order, filling `data`, the list of each slot's buffer."""
-    for stage in stages:
-        program = stage.program
+    def __init__(
+        self, device: Device, schedule: Schedule, values: list[Value], held: bytes, failures: dict[Program, Exception]
+    ) -> None:
+        self.data = data = list(map(_DATA, values))
+        self.missing: list[Program] = []
+        self._device, self._values, self._held, self._failures = device, values, held, failures
+        # A stage with its executable, with its error, or with None to be interpreted.
+        self._tasks: list[tuple[Stage, Executable | Exception | None]] = []
+        self._divided: list[Program] = []
+        self._kinds = set(map(type, data))
+        # A compiled program takes no residuals of the interpreter's. The interpreter takes any.
+        self._interpreted = {
+            slot for slot in schedule.bundles if isinstance(data[slot], dict) and is_interpreted(*data[slot])
+        }
+        for stage in schedule.stages:
+            self._choose(stage)
+
+    def _choose(self, stage: Stage) -> None:
+        program, is_cpu = stage.program, self._device.platform == "cpu"
+        is_promoted = policy.is_promoted(program)
+        if is_cpu and not (is_promoted and self._interpreted.isdisjoint(stage.bundles)):
+            self._interpreted.update(set(stage.bundles).intersection(stage.outputs))
+            self._tasks.append((stage, None))
+        # Run singly, a failure spoils only the results that depend on it.
+        elif len(stage.calls) > 1 and (not is_promoted or Failure in self._kinds or program in self._failures):
+            self._divided += [] if is_promoted else [program]
+            for single in stage.singles:
+                self._choose(single)
+        elif (executable := self._failures.get(program) or program.take()) is not None:
+            self._tasks.append((stage, executable))
+        elif program not in self.missing:
+            self.missing.append(program)
+
+    def execute(self, numbers: list[float]) -> list[jax.Array]:
+        """Run the stages in order, filling `data`. Return, for each compiled one, an array that is ready when it is."""
+        data, values, tokens = self.data, self._values, []
+        elsewhere = map(operator.is_not, map(_DEVICE, values), itertools.repeat(self._device))
+        for slot in itertools.compress(itertools.count(), elsewhere):
+            if isinstance(data[slot], jax.Array):
+                data[slot] = self._device.put(data[slot])
+        for program in self._divided:
+            policy.count_run(program)
+        for stage, executable in self._tasks:
+            if executable is None:
+                self._release(stage)
+                policy.count_run(stage.program, interpret(stage, data, numbers))
+                self._kinds.add(np.ndarray)
+            else:
+                tokens += self._launch(stage, executable, numbers)
+        return tokens
+
+    def _release(self, stage: Stage) -> None:
+        """Take a stage's inputs from the values that nothing holds, so that the interpreter may overwrite them."""
+        for slot in stage.inputs:
+            if not self._held[slot]:
+                self._values[slot].data = None
+
+    def _launch(self, stage: Stage, executable: Executable | Exception, numbers: list[float]) -> list[jax.Array]:
+        data, tokens = self.data, []
         inputs = list(map(data.__getitem__, stage.inputs))
         try:
-            if program.executable is None:
-                program.compile()
+            if isinstance(executable, Exception):
+                raise executable
+            if np.ndarray in self._kinds:
+                self._adopt(stage, inputs)
             for index in stage.copied:
-                if not isinstance(inputs[index], np.ndarray):
-                    inputs[index] = program.device.put(inputs[index])
-            if stage.numbers:
-                inputs.append(np.array(list(map(numbers.__getitem__, stage.numbers)), np.float64))
-            results = program.executable(*inputs)  # type: ignore[misc]
+                inputs[index] = self._device.put(inputs[index])
+            own = np.array(list(map(numbers.__getitem__, stage.numbers)), np.float64) if stage.numbers else None
+            results = executable(inputs, own, map(self._values.__getitem__, stage.inputs))
+            tokens.append(results.pop())
         except Exception as error:
-            names = ", ".join(step.kernel.name for step, _ in program.instructions)
             earlier = (item for item in inputs if isinstance(item, Failure))
-            results = [next(earlier, Failure(f"Running {names} failed: {error}"))] * len(stage.outputs)
+            results = [next(earlier, stage.program.failure(error))] * len(stage.outputs)
         for slot, result in zip(stage.outputs, results):
             data[slot] = result
         for slot in stage.released:
             data[slot] = None
+        return tokens
+
+    def _adopt(self, stage: Stage, inputs: list[Any]) -> None:
+        """Move to the device each NumPy array that stays and is read for a second time. Once, passing it is cheaper."""
+        is_numpy = map(operator.is_, map(type, inputs), itertools.repeat(np.ndarray))
+        for index in itertools.compress(itertools.count(), is_numpy):
+            slot = stage.inputs[index]
+            value = self._values[slot]
+            if value.used and self._held[slot]:
+                value.device = value.device or self._device
+                inputs[index] = self.data[slot] = self._device.put(inputs[index])
+                if value.device is self._device and value.data is not None:
+                    value.data = inputs[index]
+            value.used = True

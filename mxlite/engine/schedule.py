@@ -1,28 +1,21 @@
-"""How a list of pending calls is divided into programs.
+"""How a list of pending calls is divided into programs: a pure function of the calls and of what is still held.
 
-Heavy calls, with the light ones between them in dataflow, make one *large* program. It returns all its outputs, so
-its structure does not depend on which results the user holds. The other light calls run before or after it: one by
-one while their list is unfamiliar, and fused once it has repeated.
-
-A list that has repeated often is worth another compile. Small rounds of training that are pending together, as in
-gradient accumulation, then become one program. And a result that is being read, such as the loss, gets a program ahead
-of the backward pass and the update, so that Python goes on while those run.
+Heavy calls, with the light ones between them in dataflow, make one program. It returns its outputs whether or not they
+are held, so its structure does not depend on what the user keeps. The other light calls make a program before it and
+one after it. A loop of light calls is cut into its rounds.
 """
 
-import bisect
 import collections
 import functools
 import itertools
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from . import policy
 from .compile.program import program_for
 from .devices import Device
-from .kernel import Step
-
-SIGHTINGS_BEFORE_FUSING = 3
-SIGHTINGS_BEFORE_REGROUPING = 50
+from .kernel import BundleSpec, Step
+from .value import UNHELD
 
 
 class Call(NamedTuple):
@@ -36,17 +29,15 @@ class Call(NamedTuple):
 
 
 class Wiring:
-    """Pushed steps, from `slots`, which lists each one's inputs and then its outputs. `cuts` end rounds of training.
+    """Pushed steps, from `slots`, which lists each one's inputs and then its outputs.
 
     Attributes:
         references: For each slot, the reference count of a value that only the queue holds.
     """
 
-    def __init__(
-        self, device: Device, steps: tuple[Step, ...], slots: tuple[int, ...], cuts: tuple[int, ...], unheld: int
-    ) -> None:
-        self.device, self.cuts = device, cuts
-        self.references = [unheld + count for count in collections.Counter(slots).values()]
+    def __init__(self, device: Device, steps: tuple[Step, ...], slots: tuple[int, ...]) -> None:
+        self.device = device
+        self.references = [UNHELD + count for count in collections.Counter(slots).values()]
         self.calls = []
         rest, number = iter(slots), 0
         for position, step in enumerate(steps):
@@ -55,115 +46,84 @@ class Wiring:
             number += step.count
 
 
-wiring_for = functools.lru_cache(maxsize=256)(Wiring)
+wiring_for = functools.lru_cache(maxsize=policy.SCHEDULES_KEPT)(Wiring)
 
 
 class Stage:
     """Some calls as one program, with the slots that it reads and fills.
 
-    `needed` holds the slots that must exist after the stage: those held by the user or read by a later stage.
+    Attributes:
+        needed: The slots that must exist after the stage: those held by the user or read by a later stage.
+        copied: The positions of donated inputs that are needed, and so are copied first.
+        released: The slots to clear after the program has run.
+        bundles: The slots among its inputs and outputs that hold residuals.
     """
 
-    def __init__(self, device: Device, calls: Sequence[Call], needed: set[int], large: bool) -> None:
-        made = {slot for call in calls for slot in call.outputs}
-        external = list(dict.fromkeys(slot for call in calls for slot in call.inputs if slot not in made))
-        returned = [
-            slot
-            for call in calls
-            for index, slot in enumerate(call.outputs)
-            if slot in needed or (large and index not in call.step.kernel.transient)
-        ]
+    def __init__(self, device: Device, calls: Sequence[Call], needed: set[int]) -> None:
+        specs = {slot: item for call in calls for slot, item in zip(call.inputs, call.step.inputs)}
+        made = {slot: item for call in calls for slot, item in zip(call.outputs, call.step.outputs)}
+        external = [slot for slot in specs if slot not in made]
+        heirs, is_stable = _heirs(calls), any(call.step.kernel.heavy for call in calls)
+        # Residuals and replaced values are seldom held, and returning them would cost their memory.
+        usual = [slot for slot, item in made.items() if slot not in heirs and not isinstance(item, BundleSpec)]
+        returned = sorted(needed.intersection(made).union(usual if is_stable else ()))
         # JAX pairs donated inputs with outputs by order, so both lists start with the pairs.
-        pairs = _donations(calls, external, set(returned))
-        if not large:
-            pairs = {source: heir for source, heir in pairs.items() if source not in needed}
+        pairs = _donations(heirs, [slot for slot in external if is_stable or slot not in needed], set(returned))
+        self.device, self.calls, self.needed = device, calls, needed
         self.inputs = list(dict.fromkeys([*pairs, *external]))
         self.outputs = list(dict.fromkeys([*pairs.values(), *returned]))
         self.copied = [index for index, slot in enumerate(pairs) if slot in needed]
         self.released = [slot for slot in self.inputs + self.outputs if slot not in needed]
         self.numbers = [call.first_number + index for call in calls for index in range(call.step.count)]
+        specs |= made
+        self.bundles = [slot for slot in self.inputs + self.outputs if isinstance(specs[slot], BundleSpec)]
 
-        slots = self.inputs + [slot for call in calls for slot in call.outputs]
-        register = {slot: index for index, slot in enumerate(slots)}
-        instructions = tuple((call.step, tuple(register[slot] for slot in call.inputs)) for call in calls)
+        register = {slot: index for index, slot in enumerate([*self.inputs, *made])}
+        lines = tuple((call.step, tuple(register[slot] for slot in call.inputs)) for call in calls)
         outputs = tuple(register[slot] for slot in self.outputs)
-        self.program = program_for(device, instructions, len(self.inputs), len(pairs), outputs)
-
-
-class Phase:
-    """Calls that run together: as one stage, or one stage each."""
-
-    def __init__(self, device: Device, calls: list[Call], needed: set[int], large: bool) -> None:
-        self.device, self.calls, self.needed = device, calls, needed
-        self.fused = [Stage(device, calls, needed, large)]
-        # A call that holds half of the work costs about as much to compile alone as the whole list does.
-        sizes = [call.step.kernel.operations for call in calls]
-        self.always_fused = large or len(calls) == 1 or (max(sizes) > 1 and 2 * max(sizes) >= len(sizes))
+        self.program = program_for(device, lines, len(self.inputs), len(pairs), outputs)
 
     @functools.cached_property
-    def singles(self) -> list[Stage]:
+    def singles(self) -> list["Stage"]:
         """A stage for each call."""
-        stages, needed = [], set(self.needed)
-        for call in reversed(self.calls):
-            stages.append(Stage(self.device, [call], needed, large=False))
-            needed.update(call.inputs)
-        return stages[::-1]
+        return _stages(self.device, [[call] for call in self.calls], self.needed)
 
-    def stages(self) -> list[Stage]:
-        """Return the stages to run this time."""
-        program = self.fused[0].program
-        program.sightings += 1
-        return self.fused if self.always_fused or program.sightings > SIGHTINGS_BEFORE_FUSING else self.singles
+    @functools.cached_property
+    def last_uses(self) -> list[list[int]]:
+        """For each call, the slots that nothing needs after it."""
+        last = {slot: at for at, call in enumerate(self.calls) for slot in (*call.inputs, *call.outputs)}
+        found: list[list[int]] = [[] for _ in self.calls]
+        for slot in last.keys() - self.needed:
+            found[last[slot]].append(slot)
+        return found
 
 
 class Schedule:
-    """The phases for one list of calls.
+    """The stages for one list of calls. `held` says, slot by slot, whether anything outside refers to the value.
 
-    `held` says, slot by slot, whether anything outside refers to the value, and `awaited` is the slot being read.
+    Attributes:
+        results: The slots that are held and get filled.
+        bundles: The slots of the residuals that earlier runs have made.
     """
 
-    def __init__(self, wiring: Wiring, held: bytes, awaited: int | None) -> None:
-        self.device, self.awaited = wiring.device, awaited
-        needed = self.needed = {slot for slot, flag in enumerate(held) if flag}
-        calls = self.calls = _leading_to(wiring.calls, needed)
-        self.results = sorted({slot for call in calls for slot in call.outputs} & needed)
-        # The result to wait for: the smallest of those that the next step is unlikely to take over.
-        replaced = {call.outputs[target] for call in calls for _, target in call.step.kernel.donates}
-        sizes = {slot: item.nbytes or math.inf for call in calls for slot, item in zip(call.outputs, call.step.outputs)}
-        self.witness = min(self.results, key=lambda slot: (slot in replaced, sizes[slot]), default=0)
-        self.sightings = 0
-        self._phases: list[Phase] = []
-        grouped = itertools.groupby(calls, lambda call: bisect.bisect(wiring.cuts, call.position))
-        rounds = [list(group) for _, group in grouped]
-        self.has_rounds = len(rounds) > 1
-        for before, large, after in map(_partition, reversed(rounds)):
-            for group in filter(None, (after, large, before)):
-                self._phases.insert(0, Phase(self.device, group, needed, large=group is large))
-                needed = needed | {slot for call in group for slot in call.inputs}
-
-    def phases(self) -> list[Phase]:
-        """Return the phases to run this time."""
-        self.sightings += 1
-        if self.sightings == SIGHTINGS_BEFORE_REGROUPING:
-            self._phases = self._regrouped()
-        return self._phases
-
-    def _regrouped(self) -> list[Phase]:
-        """Return the phases that are worth a further compile in a long loop."""
-        first = [] if self.awaited is None else _leading_to(self.calls, [self.awaited])
-        rest = [call for call in self.calls if call not in first]
-        is_divided = all(any(call.step.kernel.heavy for call in group) for group in (first, rest))
-        if not is_divided and not self.has_rounds:
-            return self._phases
-        phases, needed = [], self.needed
-        for group in (rest, first) if is_divided else (self.calls,):
-            phases.append(Phase(self.device, group, needed, large=False))
-            phases[-1].always_fused = True
-            needed = needed | {slot for call in group for slot in call.inputs}
-        return phases[::-1]
+    def __init__(self, wiring: Wiring, held: bytes) -> None:
+        needed = {slot for slot, flag in enumerate(held) if flag}
+        calls = _leading_to(wiring.calls, needed)
+        made = {slot for call in calls for slot in call.outputs}
+        self.stages = _stages(wiring.device, [part for group in _partition(calls) for part in _rounds(group)], needed)
+        self.results = sorted(made & needed)
+        self.bundles = [slot for stage in self.stages for slot in stage.bundles if slot not in made]
 
 
-schedule_for = functools.lru_cache(maxsize=256)(Schedule)
+schedule_for = functools.lru_cache(maxsize=policy.SCHEDULES_KEPT)(Schedule)
+
+
+def _stages(device: Device, groups: list[list[Call]], needed: set[int]) -> list[Stage]:
+    stages, needed = [], set(needed)
+    for calls in reversed(groups):
+        stages.append(Stage(device, calls, {slot for call in calls for slot in call.inputs + call.outputs} & needed))
+        needed.update(stages[-1].inputs)
+    return stages[::-1]
 
 
 def _leading_to(calls: list[Call], slots: Iterable[int]) -> list[Call]:
@@ -177,35 +137,60 @@ def _leading_to(calls: list[Call], slots: Iterable[int]) -> list[Call]:
 
 
 def _partition(calls: list[Call]) -> tuple[list[Call], list[Call], list[Call]]:
-    """Divide calls into those before the large program, in it, and after it."""
+    """Divide calls into those before the heavy ones, those with them, and those after them."""
     heavy_outputs = [slot for call in calls if call.step.kernel.heavy for slot in call.outputs]
     upstream = {call.position for call in _leading_to(calls, heavy_outputs)}
     downstream: set[int] = set()
-    before, large, after = [], [], []
+    before, between, after = [], [], []
     for call in calls:
         if call.step.kernel.heavy or not downstream.isdisjoint(call.inputs):
             downstream.update(call.outputs)
             if call.position in upstream:
-                large.append(call)
+                between.append(call)
             else:
                 after.append(call)
         else:
             before.append(call)
-    return before, large, after
+    return before, between, after
 
 
-def _donations(calls: Sequence[Call], external: list[int], returned: set[int]) -> dict[int, int]:
-    """Pair each donated external slot with the last returned value in its line of replacements."""
-    heir: dict[int, int] = {}
+def _rounds(calls: list[Call]) -> Iterator[list[Call]]:
+    """Cut a long list of light calls where the first step that keeps recurring comes round again."""
+    remaining = collections.Counter(call.step for call in calls if not call.step.kernel.heavy)
+    looping = {step for step, count in remaining.items() if count >= policy.LOOP_ROUNDS}
+    part: list[Call] = []
+    anchor, size = None, 0
+    for call in calls:
+        if call.step in looping:
+            if anchor is None or not remaining[anchor]:
+                anchor = call.step
+            if call.step is anchor and size >= policy.LOOP_OPERATIONS:
+                yield part
+                part, size = [], 0
+            remaining[call.step] -= 1
+            size += call.step.kernel.operations
+        part.append(call)
+    if part:
+        yield part
+
+
+def _heirs(calls: Sequence[Call]) -> dict[int, int]:
+    """Return, for each slot that a call replaces, the slot that replaces it."""
+    heirs: dict[int, int] = {}
     for call in calls:
         for source, target in call.step.kernel.donates:
             if call.step.inputs[source] is call.step.outputs[target]:
-                heir.setdefault(call.inputs[source], call.outputs[target])
+                heirs.setdefault(call.inputs[source], call.outputs[target])
+    return heirs
+
+
+def _donations(heirs: dict[int, int], sources: list[int], returned: set[int]) -> dict[int, int]:
+    """Pair each of the sources with the last returned value in its line of replacements, if there is one."""
     pairs = {}
-    for source in external:
+    for source in sources:
         slot = source
-        while slot in heir:
-            slot = heir[slot]
+        while slot in heirs:
+            slot = heirs[slot]
             if slot in returned:
                 pairs[source] = slot
     return pairs

@@ -1,34 +1,33 @@
-"""Immutable values, and the interned shape and dtype that describe them."""
+"""Immutable values, the interned shape and dtype that describe them, and knowing who still refers to one."""
 
 import math
+import operator
+import sys
 import weakref
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
 
 from ..base import Shape
 
+if TYPE_CHECKING:
+    from .devices import Device
+    from .queue import Queue
+
 
 class Spec:
-    """A shape and dtype. Equal specs are one object, so cache keys made of them hash quickly.
-
-    A *bundle* (a forward pass's residuals) is a tuple of arrays. Its spec has only a `struct`.
-    """
+    """A shape and dtype. Equal specs are one object, so cache keys made of them hash quickly."""
 
     __slots__ = ("__weakref__", "dtype", "nbytes", "shape", "size", "struct")
 
-    def __init__(self, shape: Shape, dtype: np.dtype, struct: Any) -> None:
+    def __init__(self, shape: Shape, dtype: np.dtype) -> None:
         self.shape = shape
         self.dtype = dtype
-        self.struct = struct
+        self.struct = jax.ShapeDtypeStruct(shape, dtype)
         self.size = math.prod(shape)
         self.nbytes = self.size * dtype.itemsize
-
-    @property
-    def is_bundle(self) -> bool:
-        """Whether this describes residuals."""
-        return isinstance(self.struct, tuple)
 
     def __repr__(self) -> str:
         return f"{self.dtype}{list(self.shape)}"
@@ -42,15 +41,8 @@ def spec(shape: Shape, dtype: np.dtype) -> Spec:
     found = _interned.get((shape, dtype))
     if found is None:
         shape = tuple(map(int, shape))
-        found = _interned.setdefault((shape, dtype), Spec(shape, dtype, jax.ShapeDtypeStruct(shape, dtype)))
+        found = _interned.setdefault((shape, dtype), Spec(shape, dtype))
     return found
-
-
-def spec_of(traced: Any) -> Spec:
-    """Return the Spec of one result of `jax.eval_shape`: an array or a bundle."""
-    if isinstance(traced, tuple):
-        return Spec((0,), np.dtype(bool), traced)
-    return spec(traced.shape, traced.dtype)
 
 
 class Failure:
@@ -60,11 +52,17 @@ class Failure:
         self.message = message
 
 
+# The residuals of a forward pass. Their one key is the target whose formulas made them, since each keeps other arrays.
+Bundle = dict[str, tuple[Any, ...]]
+Data = np.ndarray | jax.Array | Bundle | Failure
+
+
 class Value:
     """An immutable array that may not have been computed yet.
 
-    `data` is None while the value is pending in `queue`, then a JAX array, a bundle or a Failure. A *host* value
-    holds a NumPy array that nobody writes to, and has no device until repeated use moves it to one.
+    `data` is None while the value is pending in `queue`. The interpreter's results are NumPy arrays, and those of
+    compiled programs are JAX's. A *host* value was given rather than computed, and has no device. `used` says that a
+    compiled program has read the NumPy array.
 
     The engine reads a value's reference count to learn whether anyone can still ask for it. Holding a value for
     longer than needed is never wrong, but it makes the engine keep or copy the buffer.
@@ -72,23 +70,55 @@ class Value:
 
     __slots__ = ("__weakref__", "data", "device", "queue", "spec", "used")
 
-    def __init__(self, spec: Spec, data: Any, device: Any, queue: Any) -> None:
+    def __init__(self, spec: Spec, data: Data | None, device: "Device | None", queue: "Queue | None") -> None:
         self.spec = spec
         self.data = data
         self.device = device
         self.queue = queue
         self.used = False
 
-    def is_ready(self) -> bool:
-        """Whether the data could be read without waiting."""
-        return isinstance(self.data, np.ndarray) or (hasattr(self.data, "is_ready") and self.data.is_ready())
+    @property
+    def on_host(self) -> np.ndarray | None:
+        """The array of a host value, which is not to be written to."""
+        data = self.data
+        return data if self.device is None and isinstance(data, np.ndarray) else None
 
 
 def from_host(array: np.ndarray) -> Value:
-    """Wrap a NumPy array without copying. JAX may alias it, so the caller must never write to it again."""
+    """Wrap a NumPy array without copying. The engine may write to it once nothing else refers to it."""
     return Value(spec(array.shape, array.dtype), array, None, None)
 
 
-def from_device(array: jax.Array, device: Any) -> Value:
+def from_device(array: jax.Array, device: "Device") -> Value:
     """Wrap a JAX array that lives on `device` and that nothing else refers to: the engine may donate it."""
     return Value(spec(array.shape, array.dtype), array, device, None)
+
+
+# Reference counts include some that the interpreter makes in passing, so these are measured and not assumed.
+Fetch = Callable[[Any, Any], Any]
+
+
+def _count(fetch: Fetch, holder: Any, key: Any) -> int:
+    return sys.getrefcount(fetch(holder, key))
+
+
+_ALONE = _count(operator.getitem, [object()], 0)
+# What `map` finds for an item that only its list holds.
+UNHELD = next(map(sys.getrefcount, [object()]))
+
+
+def is_alone(fetch: Fetch, holder: Any, key: Any) -> bool:
+    """Whether nothing but `holder` refers to `fetch(holder, key)`. `fetch` is `getattr` or `operator.getitem`."""
+    return _count(fetch, holder, key) == _ALONE
+
+
+def owns_memory(fetch: Fetch, holder: Any, key: Any) -> bool:
+    """Whether nothing else can see the elements of a NumPy array. A view refers to it, as does JAX to read it."""
+    if not is_alone(fetch, holder, key):
+        return False
+    array = fetch(holder, key)
+    if type(array) is not np.ndarray or not array.flags.writeable:
+        return False
+    if array.base is None:
+        return array.flags.owndata
+    return type(array.base) is np.ndarray and array.base.flags.owndata and is_alone(getattr, array, "base")

@@ -38,15 +38,17 @@ def in_order(arrays: Any, nodes: Sequence[Node], what: str, optional: bool = Fal
     return list(arrays)
 
 
-def requests(grad_req: Any, nodes: Sequence[Node]) -> list[str]:
-    """Return the `grad_req` of each argument. A name that a dict leaves out gets "null"."""
+def requests(grad_req: Any, names: Sequence[str], unnamed: str = "null") -> list[str]:
+    """Return the `grad_req` of each argument. A name that a dict leaves out gets `unnamed`."""
     if isinstance(grad_req, str):
-        grad_req = [grad_req] * len(nodes)
-    elif isinstance(grad_req, Mapping):
-        grad_req = [grad_req.get(node.name, "null") for node in nodes]
-    if not isinstance(grad_req, (list, tuple)) or len(grad_req) != len(nodes):
+        return [check_grad_req(grad_req)] * len(names)
+    if isinstance(grad_req, Mapping):
+        given = {name: check_grad_req(request) for name, request in grad_req.items()}
+        return [given.get(name, unnamed) for name in names]
+    if not isinstance(grad_req, (list, tuple)) or len(grad_req) != len(names):
         raise ValueError(
-            f"grad_req must be a string, a dict, or a list with an item for each of {len(nodes)} arguments."
+            "grad_req must be a string, a dict by name, or a list with one entry for each of the symbol's "
+            f"{len(names)} arguments, not {grad_req!r}."
         )
     return list(map(check_grad_req, grad_req))
 

@@ -40,7 +40,7 @@ class Executor:
     ) -> None:
         graph = self._graph = symbol.graph
         self._symbol, self._ctx, self._group2ctx = symbol, as_context(ctx), group2ctx
-        self._grad_req = binding.requests(grad_req, graph.arguments)
+        self._grad_req = binding.requests(grad_req, [node.name for node in graph.arguments])
         self.arg_arrays: list[NDArray] = binding.in_order(args, graph.arguments, "args")
         self.grad_arrays: list[Any] = binding.in_order(args_grad, graph.arguments, "args_grad", optional=True)
         self.aux_arrays: list[NDArray] = binding.in_order(aux_states, graph.aux, "aux_states")
@@ -125,7 +125,7 @@ class Executor:
         is_train = bool(is_train)
         self._recording = None
         if is_train:
-            engine.cut_after_backward()
+            engine.report(engine.Event.TRAINING_PASS)
         self._latest = is_train, self._plan.draw()
         if self._monitor is not None:
             values = self._run_monitored(*self._monitor)
@@ -140,7 +140,7 @@ class Executor:
             ]
         assign_all(self.outputs, values)
         if not is_train:
-            engine.flush()
+            engine.report(engine.Event.RESULT)
         return self.outputs
 
     def _copy_in(self, inputs: Mapping[str, Any]) -> None:

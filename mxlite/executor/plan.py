@@ -9,26 +9,28 @@ from typing import Any
 import numpy as np
 
 from .. import engine, ops, tape
+from ..base import MXNetError
 from ..context import Context
-from ..engine import Kernel, Spec, Value
+from ..engine import Kernel, Spec, Step, Value, policy
 from ..graph import Graph, Node, Output
 from ..graph.lowering import Part, Stretch, close_shapes, divide, open_nodes
-from ..ndarray import NDArray, dispatch, wrap
-from ..ndarray.prepared import averaging
+from ..ndarray import NDArray, wrap
+from ..ndarray.averages import averaging, observe
+from ..ndarray.python_calls import call_python, record_python
 from ..tape import Entry
 
 _VALUE = operator.attrgetter("value")
 
 
-@functools.lru_cache(maxsize=256)
-def _kernel(stretch: Stretch, is_train: bool, compute_dtype: np.dtype | None) -> Kernel:
+@functools.lru_cache(maxsize=policy.HEAVY_STEPS_KEPT)
+def _kernel(stretch: Stretch, is_train: bool, compute_dtype: np.dtype | None, parameters: tuple[int, ...]) -> Kernel:
     def forward(numbers: Any, *arrays: Any) -> list[Any]:
         key = engine.random.key_from(numbers) if len(numbers) else None
         outputs, observed = stretch(arrays, key, is_train, compute_dtype)
         return outputs + observed
 
-    heavy = any(item.operation.op.heavy or item.operation.op.weights for item in stretch.instructions)
-    return Kernel(forward, "forward", heavy, operations=len(stretch.instructions))
+    heavy = any(item.operation.op.keeps_residuals or item.operation.op.weights for item in stretch.instructions)
+    return Kernel(forward, "forward", heavy, fixed=parameters, operations=len(stretch.instructions))
 
 
 def downstream(graph: Graph, sources: Iterable[Node], passes: Any = lambda operation: True) -> set[Node]:
@@ -79,12 +81,21 @@ class Plan:
         self.kernels = functools.lru_cache(maxsize=64)(self._kernels)
         self.moved = functools.lru_cache(maxsize=16)(self._moved)
 
-    def _kernels(self, is_train: bool, specs: tuple[Spec, ...] | None) -> list[Any]:
+    def _kernels(self, is_train: bool, specs: tuple[Spec, ...] | None, make: Any = _kernel) -> list[Any]:
         closed = {} if specs is None else close_shapes(self.graph, [item.shape for item in specs])
         return [
-            None if stage.python else _kernel(stage.part.stretch(closed), is_train, self.compute_dtype)
+            None if stage.python else make(stage.part.stretch(closed), is_train, self.compute_dtype, stage.parameters)
             for stage in self.stages
         ]
+
+    def _step(self, at: int, form: tuple[bool, Any], inputs: list[Value], ctx: Context, count: int) -> Step:
+        """Check the kernel of a stage against its inputs."""
+        try:
+            return engine.specialize(self.kernels(*form)[at], inputs, ctx, count)
+        except MXNetError:
+            pass
+        # Equal graphs share a kernel, whose errors name the layers of the first. This one has the right names.
+        return engine.specialize(self._kernels(*form, _kernel.__wrapped__)[at], inputs, ctx, count)
 
     def _moved(self, stage: _Stage, varied: tuple[bool, ...] | None) -> tuple[Kernel, list[int], list[int]]:
         """Return the kernel, slots and observations that move a stage's averages.
@@ -108,7 +119,7 @@ class Plan:
     def run(
         self,
         arrays: Sequence[NDArray],
-        parents: Sequence[tape.Node | None] | None,
+        parents: Sequence[tape.Output | None] | None,
         ctx: Context,
         is_train: bool,
         draws: Sequence[Sequence[int]],
@@ -119,24 +130,25 @@ class Plan:
         """
         values = list(map(_VALUE, arrays))
         nodes = None if parents is None else list(parents)
-        kernels = self.kernels(is_train, tuple([value.spec for value in values]) if self.is_open else None)
+        form = is_train, tuple([value.spec for value in values]) if self.is_open else None
         entries: list[Entry | None] = []
-        for stage, kernel, numbers in zip(self.stages, kernels, draws):
+        for position, (stage, numbers) in enumerate(zip(self.stages, draws)):
             inputs = list(map(values.__getitem__, stage.inputs))
             sources = None if nodes is None else list(map(nodes.__getitem__, stage.inputs))
             if stage.python:
                 outputs, entry = _run_python(stage, arrays, inputs, sources, ctx, is_train)
-            elif sources is None:
-                outputs, entry = engine.push_hoisted(kernel, inputs, stage.parameters, ctx, numbers), None
             else:
-                step = engine.specialize(kernel, inputs, ctx, len(numbers))
-                outputs, entry = tape.call(step, inputs, sources, ctx, numbers, kernel.heavy)
+                step = self._step(position, form, inputs, ctx, len(numbers))
+                if sources is None:
+                    outputs, entry = engine.push_step(step, inputs, ctx, numbers), None
+                else:
+                    outputs, entry = tape.call(step, inputs, sources, ctx, numbers, step.kernel.heavy)
             if len(outputs) > stage.count:
                 varied = None if parents is None or ctx.device_type == "gpu" else tuple(map(bool, parents))
                 mover, slots, seen = self.moved(stage, varied)
                 if slots:
                     observed = [outputs[stage.count + at] for at in seen]
-                    dispatch.observe(entry, mover, [arrays[slot] for slot in slots], observed, ctx)
+                    observe(entry, mover, [arrays[slot] for slot in slots], observed, ctx)
             values += outputs[: stage.count]
             entries.append(entry)
             if nodes is not None:
@@ -148,7 +160,7 @@ def _run_python(
     stage: _Stage,
     arrays: Sequence[NDArray],
     values: list[Value],
-    parents: Sequence[tape.Node | None] | None,
+    parents: Sequence[tape.Output | None] | None,
     ctx: Context,
     is_train: bool,
 ) -> tuple[list[Value], Entry | None]:
@@ -159,6 +171,6 @@ def _run_python(
         for slot, value in zip(stage.inputs, values)
     ]
     stage.memory["wanted"] = [True] * len(inputs) if parents is None else list(map(bool, parents))
-    outputs, backward = dispatch.call_python(stage.python, inputs, is_train, stage.memory)
-    entry = None if parents is None else dispatch.record_python(inputs, parents, outputs, backward)
+    outputs, backward = call_python(stage.python, inputs, is_train, stage.memory)
+    entry = None if parents is None else record_python(inputs, parents, outputs, backward)
     return [array.value for array in outputs], entry

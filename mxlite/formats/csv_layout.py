@@ -4,11 +4,10 @@ import collections
 import csv
 import itertools
 import re
-import warnings
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ..base import MXNetError
+from ..base import MXNetError, warn
 from .numerals import is_missing, is_number, tidy
 from .text import BLANK
 
@@ -25,7 +24,7 @@ EMPTY_CELL = '""'
 """The line that writers give a row of one empty cell, which a blank line could not tell from no row."""
 
 
-class Layout(NamedTuple):
+class TableLayout(NamedTuple):
     """Where the numbers of a file are."""
 
     delimiter: str
@@ -62,7 +61,7 @@ def split(line: str, delimiter: str) -> list[str]:
 
 def find_layout(
     stream: Iterable[str], name: str, width: int | None, delimiter: str | None, header: bool | None, skip_rows: int
-) -> Layout:
+) -> TableLayout:
     """Read the first lines of `stream`. `width`, `delimiter` and `header` are what the user said, or None."""
     sample = _sample(stream, skip_rows)
     if sample and (hint := _EXCEL_HINT.fullmatch(sample[0][1].strip("\n"))):
@@ -82,7 +81,7 @@ def find_layout(
     columns = {at: [tidy(row.cells[at]) for row in rows if at < len(row.cells)] for at in kept}
     text_columns = [at for at, cells in columns.items() if not any(map(is_number, cells))]
     names = [titles[at] for at in kept] if titles else None
-    return Layout(delimiter, rows[0].number - 1, names, kept, row_labels, text_columns)
+    return TableLayout(delimiter, rows[0].number - 1, names, kept, row_labels, text_columns)
 
 
 def _sample(stream: Iterable[str], skip_rows: int) -> list[tuple[int, str]]:
@@ -136,10 +135,9 @@ def _warn_of_numbered_header(name: str, rows: list[_Line]) -> None:
     first = [tidy(cell) for cell in rows[0].cells]
     counts_up = len(first) > 1 and first == [str(position) for position in range(len(first))]
     if counts_up and rows[1:] and all("." in row.cells[0] for row in rows[1:]):
-        warnings.warn(
+        warn(
             f"{name}, line {rows[0].number} is read as data, but looks like the header that pandas gives "
-            "unnamed columns: pass header=True to skip it, or header=False to keep it.",
-            stacklevel=2,
+            "unnamed columns: pass header=True to skip it, or header=False to keep it."
         )
 
 

@@ -5,14 +5,13 @@ import decimal as exact
 import itertools
 import math
 import unicodedata
-import warnings
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import ml_dtypes
 import numpy as np
 
-from ..base import FLOAT32, MXNetError, PathLike, is_float, suggest
+from ..base import FLOAT32, MXNetError, PathLike, is_float, suggest, warn
 from . import numerals
 from .csv_layout import EMPTY_CELL, SPACES, find_layout, split
 from .files import check_path
@@ -242,7 +241,5 @@ def _warn_of_respelt_classes(name: str, classes: list[str]) -> None:
     for word in classes:
         other = first_spelling.setdefault(word.casefold().rstrip("."), word)
         if other != word:
-            warnings.warn(
-                f"{name}: {other!r} and {word!r} are two classes. If one is meant, spell it one way.", stacklevel=3
-            )
+            warn(f"{name}: {other!r} and {word!r} are two classes. If one is meant, spell it one way.")
             return

@@ -8,11 +8,13 @@ import numbers
 from functools import partial
 from typing import Any
 
+import numpy as np
+
+from ..gradients.checks import Sampler
 from ..ndarray import NDArray
 from ..numpy.methods import NumpyMethods
 from .arguments import one_of
 from .block import HybridBlock
-from .checks import Sampler, stray_labels
 
 
 def _times(F: Any, x: Any, y: Any) -> Any:
@@ -151,6 +153,15 @@ class SigmoidBinaryCrossEntropyLoss(Loss):
         return self._per_example(F, loss, sample_weight)
 
 
+def _stray_labels(loss: str, classes: int, labels: np.ndarray) -> str | None:
+    if not (labels >= classes).any():
+        return None
+    return (
+        f"{loss} got the label {float(np.nanmax(labels)):g}, which it treats as {classes - 1}, since there are "
+        f"{classes} classes. Count labels from 0, or widen the last layer."
+    )
+
+
 class SoftmaxCrossEntropyLoss(Loss):
     """The cross-entropy of `softmax(pred)` along `axis`. With `from_logits`, `pred` holds log-probabilities.
 
@@ -175,7 +186,9 @@ class SoftmaxCrossEntropyLoss(Loss):
         # Labels beyond the classes are a usual way to pad, where sample_weight masks them.
         plain = self._sparse_label and len(args) == 2 and not kwargs and isinstance(args[1], NDArray)
         if plain and self._sampler.is_due():
-            self._sampler.keep(args[1].value, partial(stray_labels, type(self).__name__, args[0].shape[self._axis]))
+            complaint = partial(_stray_labels, type(self).__name__, args[0].shape[self._axis])
+            self._sampler.keep(args[1].value, "labels", complaint)
+            self._sampler.examine()
         return loss
 
     def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:

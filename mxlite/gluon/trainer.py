@@ -6,10 +6,10 @@ from typing import Any
 
 from .. import optimizer as optimizers
 from ..base import MXNetError, PathLike
+from ..gradients.checks import Sampler, divergence
 from ..kvstore.sync import Synchronizer
 from ..ndarray import NDArray
 from ..optimizer import saving
-from .checks import Sampler, divergence
 from .parameter import Parameter, ParameterDict
 from .parameter.collection import gradients_of
 
@@ -154,7 +154,8 @@ class Trainer:
                 array._fresh_grad = False
         if weights and self._sampler.is_due():
             index, (array, *_) = min(zip(indices, weights), key=lambda pair: pair[1][0].size)
-            self._sampler.keep(array.value, partial(divergence, self._params[index].name))
+            self._sampler.keep(array.value, "nan", partial(divergence, self._params[index].name))
+            self._sampler.examine()
 
     def zero_grad(self) -> None:
         """Clear the gradients of all the parameters."""

@@ -3,12 +3,11 @@
 import hashlib
 import os
 import urllib.parse
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 from .. import gradients, ndarray
-from ..base import MXNetError, PathLike
+from ..base import MXNetError, PathLike, warn
 from ..context import Context
 from ..formats.atomic import atomic_write
 from ..formats.files import open_input
@@ -93,7 +92,7 @@ def _fetch(url: str, target: str, sha1_hash: str | None, verify_ssl: bool) -> No
 
     security = ssl.create_default_context()
     if not verify_ssl:
-        warnings.warn(f"The certificate of {url!r} is not checked, since verify_ssl is False.", stacklevel=3)
+        warn(f"The certificate of {url!r} is not checked, since verify_ssl is False.")
         security.check_hostname, security.verify_mode = False, ssl.CERT_NONE
     digest = hashlib.sha1()
     with urllib.request.urlopen(url, timeout=60, context=security) as response, atomic_write(target) as stream:

@@ -2,13 +2,12 @@
 
 import functools
 import math
-import warnings
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 
-from ..base import MXNetError
+from ..base import MXNetError, warn
 from ..context import Context
 from ..engine import Kernel
 from ..kvstore.collective import sum_devices
@@ -49,10 +48,9 @@ def clip_global_norm(source: Any, max_norm: float) -> float:
         overwrite(_sum_of_squares(len(arrays)), arrays, squares[-1:])
     norm = math.sqrt(sum(float(total.asscalar()) for total in squares))
     if not math.isfinite(norm):
-        warnings.warn(
+        warn(
             f"The norm of the gradients is {norm}, so they were not clipped. Skip this update; "
-            "mx.gradients.report shows which are not finite.",
-            stacklevel=2,
+            "mx.gradients.report shows which are not finite."
         )
     else:
         # Scaling by 1 too keeps the step one program, whether or not it clips.

@@ -146,7 +146,7 @@ class _ControlFlow(Operator):
 
 def _control_flow(name: str, wire: Callable[[Attrs], _Wiring]) -> Callable[[Body], Body]:
     def decorate(function: Body) -> Body:
-        op = _ControlFlow(name, function, heavy=True, numpy=True)
+        op = _ControlFlow(name, function, keeps_residuals=True, numpy=True)
         op.wire, op.shapes, op.dtypes = wire, op.infer_shapes, op.infer_dtypes
         op.outputs = lambda attrs: ("output",) if attrs.num_outputs == 1 else attrs.num_outputs
         # The bodies move their own averages, so what the operator observes replaces the old values whole.

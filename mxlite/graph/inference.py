@@ -9,13 +9,15 @@ import jax
 import numpy as np
 
 from ..base import DTYPE_BY_CODE, FLOAT32, MXNetError, Shape, as_dtype, is_float
-from ..engine import tracing
+from ..engine import policy, target
 from ..ops import Operation, PythonOperator, failure, merge_shapes
 from ..ops.core.attributes import literal
+from .evaluation import shared
 from .nodes import Graph, Node, Output
 
 # Two sizes to try for unknown dimensions. What comes out the same under both does not depend on them.
 _TRIAL_SIZES = (120, 240)
+_MAX_TRIAL_SCALE = 2**12
 
 
 class Inferred(NamedTuple):
@@ -84,11 +86,13 @@ def _dtype_rule(
     return inputs, [shared if chosen is None else chosen] * len(outputs)
 
 
-def infer_dtypes(graph: Graph, given: Mapping[str, Any], strict: bool = True) -> dict[Output, np.dtype]:
-    """Return the dtypes that follow from those `given` by name. A contradiction raises if `strict`."""
+def infer_dtypes(
+    graph: Graph, given: Mapping[str, Any], strict: bool = True, declared: bool = True
+) -> dict[Output, np.dtype]:
+    """Return the dtypes that follow from those `given` by name and `declared`. A contradiction raises if `strict`."""
     dtypes = {}
     for node in graph.variables:
-        dtype = as_dtype(given[node.name]) if node.name in given else _declared_dtype(node)
+        dtype = as_dtype(given[node.name]) if node.name in given else _declared_dtype(node) if declared else None
         if dtype is not None:
             dtypes[Output(node, 0)] = dtype
 
@@ -128,14 +132,18 @@ def has_open_shape(operation: Operation) -> bool:
 @functools.lru_cache(maxsize=8192)
 def _evaluate(operation: Operation, inputs: tuple[tuple[Shape, np.dtype], ...]) -> tuple[tuple[Shape, np.dtype], ...]:
     structs = [jax.ShapeDtypeStruct(*item) for item in inputs]
-    with tracing(None):
-        results = jax.eval_shape(lambda *arrays: operation(arrays, jax.random.key(0)), *structs)
+    with target.tracing(policy.interpreter_target()):
+        key = jax.eval_shape(jax.random.key, 0) if operation.op.is_random else None
+        results = shared(operation, False).trace(structs, key).jaxpr.out_avals
     return tuple((result.shape, result.dtype) for result in results[: len(operation.output_names)])
 
 
 def _probe(operation: Operation, shapes: Sequence[Shape], dtypes: Sequence[np.dtype]) -> list[Shape]:
     """Return what can be said of the outputs while some sizes of the inputs are unknown."""
-    trials = [[tuple(size or trial for size in shape) for shape in shapes] for trial in _TRIAL_SIZES]
+    # Below a stride or the end of a slice, all sizes would give the same.
+    lengths = (item for value in vars(operation.attrs).values() if isinstance(value, tuple) for item in value)
+    scale = min(max([1, *(item for item in lengths if isinstance(item, int))]), _MAX_TRIAL_SCALE)
+    trials = [[tuple(size or trial * scale for size in shape) for shape in shapes] for trial in _TRIAL_SIZES]
     try:
         first, second = (_evaluate(operation, tuple(zip(trial, dtypes))) for trial in trials)
     except MXNetError:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from .layout import restored
+from ..ops.core.channels import restored
 
 # Fewer rounds are cheap to compile as they are.
 MIN_ROUNDS = 4
@@ -44,11 +44,11 @@ class Loop(NamedTuple):
 
 
 def find_loops(instructions: Sequence[Any], arity: int, outputs: Sequence[int]) -> dict[int, Loop]:
-    """Return loops that do not overlap, by their start. A dense layer that keeps recurring gives them away."""
+    """Return loops that do not overlap, by their start. A product that keeps using one weight gives them away."""
     firsts = list(itertools.accumulate((len(item.operation.output_names) for item in instructions), initial=arity))
     uses = collections.defaultdict(list)
     for at, item in enumerate(instructions):
-        if item.operation.op.name == "FullyConnected":
+        if item.operation.op.multiplies:
             uses[item.inputs[1]].append(at)
     loops: list[Loop] = []
     for places in uses.values():

@@ -10,6 +10,7 @@ import numpy as np
 from ..base import FLOAT32, MXNetError, as_dtype
 from ..io import host, pixels
 from ..ndarray import NDArray
+from ..ops.core import colours
 from . import colour, geometry
 from .geometry import Size
 
@@ -269,7 +270,7 @@ def colour_steps(
         (True, CastAug()),
         (any(jitter), ColorJitterAug(*jitter)),
         (hue, HueJitterAug(hue)),
-        (pca_noise > 0, LightingAug(pca_noise, pixels.EIGENVALUES, pixels.EIGENVECTORS)),
+        (pca_noise > 0, LightingAug(pca_noise, colours.EIGENVALUES, colours.EIGENVECTORS)),
         (rand_gray > 0, RandomGrayAug(rand_gray)),
         (mean is not None or std is not None, ColorNormalizeAug(mean, std)),
     ]

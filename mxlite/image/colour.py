@@ -10,9 +10,10 @@ from ..base import FLOAT32, MXNetError, is_float, numeric_types
 from ..io import host, pixels
 from ..ndarray import NDArray
 from ..ndarray.indexing import is_watched
+from ..ops.core import colours
 
 # The NTSC colour space, in which a change of hue is a rotation, with the rounded constants that MXNet uses.
-_TO_YIQ = np.array([pixels.LUMA, [0.596, -0.274, -0.321], [0.211, -0.523, 0.311]])
+_TO_YIQ = np.array([colours.LUMA, [0.596, -0.274, -0.321], [0.211, -0.523, 0.311]])
 _FROM_YIQ = np.array([[1, 0.956, 0.621], [1, -0.272, -0.647], [1, -1.107, 1.705]])
 
 TO_GREY = np.repeat([[0.21, 0.72, 0.07]], 3, axis=0)

@@ -5,13 +5,12 @@ Random choices come from Python's `random`, in MXNet's order, so that a seed giv
 
 import math
 import random
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ..base import MXNetError, numeric_types
+from ..base import MXNetError, numeric_types, warn
 from ..io import host, pixels
 from ..ndarray import NDArray
 from ..ops import resampling
@@ -107,7 +106,7 @@ def random_size_crop(
 def area_range(area: Any, min_area: float | None) -> tuple[float, float]:
     """Return the range meant by `area`, or by its old name."""
     if min_area is not None:
-        warnings.warn("min_area is the old name of area.", DeprecationWarning, stacklevel=3)
+        warn("min_area is the old name of area.", DeprecationWarning)
         area = min_area
     return (float(area), 1.0) if isinstance(area, numeric_types) else (area[0], area[1])
 

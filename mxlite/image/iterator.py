@@ -2,13 +2,12 @@
 
 import os
 import random
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ..base import FLOAT32, MXNetError, PathLike, as_dtype
+from ..base import FLOAT32, MXNetError, PathLike, as_dtype, warn
 from ..formats.files import check_path, open_input
 from ..formats.lists import read_list
 from ..formats.records import unpack
@@ -69,7 +68,7 @@ class ImageIter(DataIter):
             raise MXNetError(f"{type(self).__name__} has {len(keys)} images, too few for {num_parts} parts.")
         self.seq, self.num_image = list(self._keys), share
         if aug_list is not None and kwargs:
-            warnings.warn(f"aug_list takes the place of {', '.join(kwargs)}, which have no effect.", stacklevel=2)
+            warn(f"aug_list takes the place of {', '.join(kwargs)}, which have no effect.")
         self.auglist = self._default_augmenters(**kwargs) if aug_list is None else aug_list
         label_shape = (batch_size, label_width) if label_width > 1 else (batch_size,)
         self.provide_data = [DataDesc(data_name, (batch_size, *self.data_shape))]

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ..formats.images import Unread
+from ..ops.core import colours
 from ..ops.resampling import BILINEAR
 from . import pixels
 from .image_options import ClassificationOptions
@@ -109,7 +110,7 @@ def _place(shape: tuple[int, ...], width: int, height: int, random: Generator | 
 
 
 def _recolour(image: np.ndarray, options: ClassificationOptions, random: Generator) -> np.ndarray:
-    wanted = [quality for quality in pixels.QUALITIES if getattr(options, quality) > 0]
+    wanted = [quality for quality in colours.QUALITIES if getattr(options, quality) > 0]
     for quality in random.permutation(wanted) if wanted else ():
         amount = getattr(options, quality)
         image = pixels.saturate(pixels.jitter(image, quality, 1 + random.uniform(-amount, amount)))

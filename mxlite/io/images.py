@@ -1,7 +1,6 @@
 """Iterators that decode and augment the images of a RecordIO file, in threads, ahead of the training step."""
 
 import os
-import warnings
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from ..base import FLOAT32, MXNetError, as_dtype, is_float
+from ..base import FLOAT32, MXNetError, as_dtype, is_float, warn
 from ..formats import arrays, images
 from ..formats.images import Unread
 from . import augment, augment_detection, boxes
@@ -133,10 +132,9 @@ class ImageRecordIter(_RecordIter):
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(ClassificationOptions, kwargs)
         if not is_float(self._dtype) and (self._options.max_random_contrast or self._options.max_random_illumination):
-            warnings.warn(
+            warn(
                 f"max_random_contrast and max_random_illumination have no effect on {self._dtype} pixels. "
-                "Use dtype='float32', or `contrast` and `brightness`.",
-                stacklevel=2,
+                "Use dtype='float32', or `contrast` and `brightness`."
             )
 
     def _find_label_width(self) -> int:

@@ -1,11 +1,10 @@
 """Batches from arrays that the program already holds."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
-from ..base import MXNetError
+from ..base import MXNetError, warn
 from ..ndarray import NDArray
 from .batch import DataBatch, DataIter, State, check_batch_size, state_values
 from .desc import DataDesc
@@ -135,5 +134,5 @@ def _count_rows(data: list[Source], label: list[Source]) -> int:
         if other.rows < first.rows:
             raise MXNetError(mismatch)
         if other.rows > first.rows:
-            warnings.warn(f"{mismatch} The extra rows are never used: cut both to one length.", stacklevel=3)
+            warn(f"{mismatch} The extra rows are never used: cut both to one length.")
     return first.rows

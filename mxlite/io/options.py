@@ -2,10 +2,9 @@
 
 import dataclasses
 import os
-import warnings
 from typing import Any, Literal, Self
 
-from ..base import MXNetError, Shape, suggest
+from ..base import MXNetError, Shape, suggest, warn
 from ..ops.core.attributes import DType, parser_for
 from .batch import check_batch_size, check_part
 
@@ -35,9 +34,7 @@ class Options:
         fields = {field.name: field for field in dataclasses.fields(cls)}
         for name in given.keys() - fields.keys() - _WITHOUT_MEANING:
             # MXNet ignores what it does not know, so working programs pass such arguments.
-            warnings.warn(
-                f"{owner} has no argument {name!r}, so it has no effect.{suggest(name, fields)}", stacklevel=4
-            )
+            warn(f"{owner} has no argument {name!r}, so it has no effect.{suggest(name, fields)}")
         values = {}
         for name, field in fields.items():
             value = given.get(name)

@@ -6,14 +6,8 @@ import numpy as np
 
 from ..formats import images
 from ..ops import resampling
+from ..ops.core.colours import EIGENVALUES, EIGENVECTORS, jittered
 
-LUMA = np.array([0.299, 0.587, 0.114], np.float32)
-
-# The principal components of ImageNet's RGB pixels, from Krizhevsky, Sutskever and Hinton's lighting noise.
-EIGENVALUES = np.array([55.46, 4.794, 1.148])
-EIGENVECTORS = np.array([[-0.5675, 0.7192, 0.4009], [-0.5808, -0.0045, -0.8140], [-0.5836, -0.6948, 0.4203]])
-
-QUALITIES = ("brightness", "contrast", "saturation")
 BY_SIZE, AT_RANDOM = 9, 10
 INTERPOLATIONS = (0, 1, 2, 3, 4, BY_SIZE, AT_RANDOM)
 
@@ -186,18 +180,9 @@ def saturate(values: np.ndarray) -> np.ndarray:
     return as_type(values, np.dtype(np.uint8))
 
 
-def grey(image: np.ndarray) -> np.ndarray:
-    """Return the brightness, in one channel."""
-    return image if image.shape[-1] < 3 else (image[..., :3] @ LUMA)[..., None]
-
-
 def jitter(image: np.ndarray, quality: str, gain: float) -> np.ndarray:
-    """Scale one of `QUALITIES`: the distance from black, from the mean grey or from each pixel's grey. Gives floats."""
-    scaled = image * np.float32(gain)
-    if quality != "brightness":
-        anchor = grey(image) * np.float32(1 - gain)
-        scaled += anchor.mean(axis=(-3, -2), keepdims=True) if quality == "contrast" else anchor
-    return scaled
+    """Scale brightness, contrast or saturation, in float32 or wider."""
+    return jittered(image, quality, np.float32(gain))
 
 
 def relit(image: np.ndarray, deviation: float, random: np.random.Generator) -> np.ndarray:

@@ -3,13 +3,12 @@
 import dataclasses
 import itertools
 import math
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
-from ..base import MXNetError, Shape, as_dtype, is_float
+from ..base import MXNetError, Shape, as_dtype, is_float, warn
 from ..formats import idx, libsvm
 from ..formats.table import CsvFile
 from .options import Options, input_files, is_given
@@ -104,10 +103,7 @@ def _paired(data: Iterable[Any], labels: Iterable[Any], data_name: str, label_na
             raise MXNetError(f"{label_name} has {rows.taken} rows, fewer than {data_name}: each row needs a label.")
         yield block, *join(pieces)
     if rows.has_more():
-        warnings.warn(
-            f"{label_name} has more rows than the {count} of {data_name}: check that labels line up with their rows.",
-            stacklevel=2,
-        )
+        warn(f"{label_name} has more rows than the {count} of {data_name}: check that labels line up with their rows.")
 
 
 class CSVIter(_TextIter):

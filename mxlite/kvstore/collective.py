@@ -100,8 +100,8 @@ def sum_packed(
     """Pack each context's values, have `reduce` sum the buffers, and return the sums on the first context."""
     packed = [engine.push(_PACKER, own, ctx) for ctx, own in values.items()]
     # Every device starts before any is waited for.
-    engine.flush()
-    totals = reduce([[engine.resolve(buffer) for buffer in own] for own in packed])
+    engine.report(engine.Event.RESULT)
+    totals = reduce([[engine.on_device(buffer, ctx) for buffer in own] for ctx, own in zip(values, packed)])
     home, first = next(iter(values.items()))
     buffers = [engine.from_device(total, engine.device_for(home)) for total in totals]
     return engine.push(_unpacker(tuple(value.spec for value in first)), buffers, home)

@@ -1,7 +1,6 @@
 """The key-value store. Every worker holds all the values; there is no server."""
 
 import operator
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from .. import engine
 from .. import ndarray as nd
-from ..base import MXNetError, PathLike, as_list, suggest
+from ..base import MXNetError, PathLike, as_list, suggest, warn
 from ..engine import cluster
 from ..ndarray import NDArray
 from ..optimizer import Optimizer, Updater, saving
@@ -43,10 +42,9 @@ class KVStore(KVStoreBase):
         self._type = check_kind(name)
         self._workers = everyone() if self._type in _DISTRIBUTED else Alone()
         if self._type in _DISTRIBUTED and self._workers.size == 1 and not cluster.is_described():
-            warnings.warn(
+            warn(
                 f"kvstore {name!r} found no other workers in the environment, so this one trains alone. "
-                "Start several with `mxlite launch -n N COMMAND`.",
-                stacklevel=3,
+                "Start several with `mxlite launch -n N COMMAND`."
             )
         self._values: dict[Key, NDArray] = {}
         self._updater: Callable[[Any, Any, Any], None] | None = None
@@ -101,7 +99,7 @@ class KVStore(KVStoreBase):
                 if array.stype == "default":
                     stored.copyto(array)
                 elif ignore_sparse:
-                    warnings.warn("pull skips sparse arrays: use row_sparse_pull or ignore_sparse=False.", stacklevel=2)
+                    warn("pull skips sparse arrays: use row_sparse_pull or ignore_sparse=False.")
                 else:
                     stored.tostype(array.stype).copyto(array)
 
@@ -177,7 +175,7 @@ class KVStore(KVStoreBase):
 
     def _barrier(self) -> None:
         """Wait until every worker has come here."""
-        engine.flush()
+        engine.report(engine.Event.RESULT)
         self._workers.meet(Purpose.BARRIER)
 
 

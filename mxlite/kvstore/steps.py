@@ -42,7 +42,7 @@ def _update_params_on_kvstore(
     indices = _trained(grad_arrays)
     names, grads, weights = ([items[at] for at in indices] for items in (param_names, grad_arrays, param_arrays))
     kvstore.pushpull(names, grads, out=weights)
-    engine.flush()
+    engine.report(engine.Event.UPDATE)
 
 
 def _update_params(
@@ -63,4 +63,4 @@ def _update_params(
         rows = [(at * num_device + device, grad_arrays[at][device], param_arrays[at][device]) for at in indices]
         for arguments in [list(zip(*rows))] if rows and isinstance(updater, Updater) else rows:
             updater(*arguments)
-    engine.flush()
+    engine.report(engine.Event.UPDATE)

@@ -7,11 +7,10 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from ..base import MXNetError
+from ..base import MXNetError, warn
 from ..engine import Kernel
 from ..ndarray import NDArray, zeros
 from ..ndarray.dispatch import overwrite
-from .notices import warn
 
 
 class Accumulator:

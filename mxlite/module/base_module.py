@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import ndarray as nd
-from ..base import MXNetError, PathLike, integer_types
+from ..base import MXNetError, Once, PathLike, integer_types, warn
 from ..base import as_list as _as_list  # noqa: F401  (programs import it from here)
 from ..callback import BatchEndParam
 from ..gradients.sources import Gradients
@@ -21,7 +21,6 @@ from . import loops
 from .accumulate import Accumulator
 from .inputs import _check_input_names as _check_input_names
 from .inputs import _parse_data_desc as _parse_data_desc
-from .notices import Once, warn
 from .optimizing import DEFAULT_OPTIMIZER_PARAMS
 from .progress import is_interactive
 from .resume import Checkpoints

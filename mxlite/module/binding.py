@@ -5,33 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from ..base import MXNetError, Shape, as_dtype, suggest
+from ..base import MXNetError, Shape, as_dtype
 from ..context import Context
 from ..executor import Executor
+from ..executor.binding import requests
 from ..io.desc import DataDesc
 from ..ndarray import NDArray, zeros
 from ..symbol import Symbol
 
-_REQUESTS = ("write", "add", "null")
-
 
 def resolve_grad_req(grad_req: Any, arguments: Sequence[str], wanted: Collection[str]) -> dict[str, str]:
     """Return each argument's request. A string, and "write" where a dict is silent, applies to the `wanted` ones."""
-    if isinstance(grad_req, str):
-        default, given = grad_req, {}
-    elif isinstance(grad_req, Mapping):
-        default, given = "write", dict(grad_req)
-    elif isinstance(grad_req, (list, tuple)) and len(grad_req) == len(arguments):
-        default, given = "write", dict(zip(arguments, grad_req))
-    else:
-        raise ValueError(
-            f"grad_req must be a string, a dict by name, or a list with one entry for each of the symbol's "
-            f"{len(arguments)} arguments, not {grad_req!r}."
-        )
-    for request in (default, *given.values()):
-        if request not in _REQUESTS:
-            raise ValueError(f"grad_req must be one of {_REQUESTS}, not {request!r}.{suggest(request, _REQUESTS)}")
-    return {name: given.get(name, default if name in wanted else "null") for name in arguments}
+    named = () if isinstance(grad_req, str) else grad_req if isinstance(grad_req, Mapping) else set(arguments)
+    found = zip(arguments, requests(grad_req, arguments, unnamed="write"))
+    return {name: request if name in wanted or name in named else "null" for name, request in found}
 
 
 class DeviceArrays:

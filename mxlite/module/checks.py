@@ -1,61 +1,51 @@
-"""Noticing the mistakes that MXNet lets through, without ever making a step wait."""
+"""Noticing the mistakes in a Module's data and results that MXNet lets through."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from ..base import is_float
-from ..engine import Value, resolve
+from ..base import Once
+from ..gradients.checks import Complaint, Sampler, divergence
 from ..ndarray import NDArray
 from .executor_group import DataParallelExecutorGroup
 from .losses import Loss
-from .notices import Once
 
-_MAX_INTERVAL = 64
-_MAX_HELD_LABELS = 2**18
+# NaN soon reaches all of an output, so its first elements tell.
 _SAMPLE = 4096
-_ADVICE = "Look for NaN in the data, lower the learning rate, or clip gradients; mx.gradients.report shows the layer."
 
 
 class Watch:
-    """Keeps recent labels and outputs, and from time to time examines those that have been computed by then."""
+    """Has all the labels of a module's training passes examined, and now and then the outputs."""
 
     def __init__(self, group: DataParallelExecutorGroup, losses: Callable[[], list[Loss]], once: Once) -> None:
         self._group, self._losses, self._once = group, losses, once
-        self._steps, self._due, self._size = 0, 2, 0
-        self._labels: dict[str, list[Value]] = {}
-        self._outputs: list[tuple[str, Value]] = []
-        self._limits: dict[str, tuple[Loss, int]] | None = None
+        self._sampler = Sampler(once)
 
     def after_forward(self) -> None:
         """Note one training pass."""
-        group = self._group
-        if self._limits is None:
-            self._limits = self._find_limits()
-        self._steps += 1
-        if self._steps >= self._due or self._size > _MAX_HELD_LABELS:
-            self._due = self._steps + min(self._steps, _MAX_INTERVAL)
-            self._examine(wait=False)
-        if self._steps == self._due - 1 and not self._outputs:
-            self._outputs = [(name, array.value) for name, array in zip(group.output_names, group.execs[0].outputs)]
+        group, sampler, complaints = self._group, self._sampler, self._complaints
         for name, feed in zip(group.label_names, group.label_arrays or ()):
-            if name in self._limits:
+            if name in complaints:
                 for _, array in feed:
-                    self._labels.setdefault(name, []).append(array.value)
-                    self._size += array.size
+                    sampler.keep(array.value, "labels", complaints[name])
+        if sampler.is_due():
+            for name, array in zip(group.output_names, group.execs[0].outputs):
+                sampler.keep(array.value, "nan", partial(_lost_output, name))
+            sampler.examine()
 
     def settle(self, params: Mapping[str, NDArray]) -> None:
         """Examine all that is held, and the parameters. This waits, so it is for the end of an epoch."""
-        self._examine(wait=True)
-        if "nan" not in self._once.topics:
-            for name, array in params.items():
-                if is_float(np.dtype(array.dtype)) and not np.isfinite(array.asnumpy()).all():
-                    self._once("nan", f"Training has diverged: {name} holds NaN or infinity. {_ADVICE}")
-                    break
+        for name, array in params.items():
+            self._sampler.keep(array.value, "nan", partial(divergence, name))
+        self._sampler.examine(wait=True)
 
-    def _find_limits(self) -> dict[str, tuple[Loss, int]]:
-        group, limits = self._group, {}
+    @cached_property
+    def _complaints(self) -> dict[str, Complaint]:
+        """The check of each label that holds class numbers."""
+        group = self._group
+        complaints: dict[str, Complaint] = {}
         exe = group.execs[0]
         shapes = {name: array.shape for name, array in zip(group.output_names, exe.outputs)}
         for loss in self._losses():
@@ -66,34 +56,22 @@ class Watch:
                     known = {name: array.shape for name, array in exe.arg_dict.items()}
                     shapes = dict(zip(internals.list_outputs(), internals.infer_shape(**known)[1]))
                 if classes := loss.count_classes(shapes[output], exe.arg_dict[loss.label].shape):
-                    limits[loss.label] = loss, classes
-        return limits
-
-    def _examine(self, wait: bool) -> None:
-        held, self._labels, self._size = self._labels, {}, 0
-        for name, values in held.items():
-            ready = [_read(value).ravel() for value in dict.fromkeys(values) if wait or value.is_ready()]
-            if ready:
-                self._check_labels(name, np.concatenate(ready))
-        if all(wait or value.is_ready() for _, value in self._outputs):
-            outputs, self._outputs = self._outputs, []
-            for name, value in outputs:
-                if is_float(value.spec.dtype) and np.isnan(_read(value).ravel()[:_SAMPLE]).any():
-                    self._once("nan", f"Training has diverged: {name} holds NaN. {_ADVICE}")
-
-    def _check_labels(self, name: str, labels: np.ndarray) -> None:
-        loss, classes = (self._limits or {})[name]
-        wrong = labels[~((labels >= 0) & (labels < classes)) & (labels != loss.ignored)]
-        if wrong.size:
-            self._once(
-                "labels",
-                f"{name} holds the label {float(wrong[0]):g}, but {loss.name} has {classes} classes, numbered 0 to "
-                f"{classes - 1}. Count labels from 0, widen the last layer, or set use_ignore and ignore_label.",
-            )
+                    complaints[loss.label] = partial(_stray_labels, loss, classes)
+        return complaints
 
 
-def _read(value: Value) -> np.ndarray:
-    return np.asarray(resolve(value))
+def _lost_output(name: str, values: np.ndarray) -> str | None:
+    return divergence(name, values[:_SAMPLE], allows_infinity=True)
+
+
+def _stray_labels(loss: Loss, classes: int, labels: np.ndarray) -> str | None:
+    wrong = labels[~((labels >= 0) & (labels < classes)) & (labels != loss.ignored)]
+    if not wrong.size:
+        return None
+    return (
+        f"{loss.label} holds the label {float(wrong[0]):g}, but {loss.name} has {classes} classes, numbered 0 to "
+        f"{classes - 1}. Count labels from 0, widen the last layer, or set use_ignore and ignore_label."
+    )
 
 
 def check_order(module: Any, iterator: Any, once: Once) -> None:

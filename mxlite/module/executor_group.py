@@ -16,9 +16,10 @@ from ..kvstore.collective import sum_devices
 from ..ndarray import NDArray
 from ..symbol import Symbol
 from .binding import DeviceArrays, resolve_grad_req
+from .grad_lists import GradArrays, by_name
 from .inputs import as_descs
 from .parameters import as_params, check_params
-from .slicing import GradArrays, _merge_multi_context, as_array, by_name, part
+from .slicing import _merge_multi_context, as_array, part
 
 SHAPES_KEPT = 32
 """How many batch shapes keep their executors, so that going back to one costs nothing."""

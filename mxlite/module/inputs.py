@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..base import MXNetError, is_whole, suggest
+from ..base import MXNetError, is_whole, suggest, warn
 from ..io.desc import DataDesc
 from ..symbol import Symbol
-from .notices import warn
 
 _PARAMETER_ENDINGS = ("_weight", "_bias", "_gamma", "_beta", "_parameters")
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from .. import engine
 from .. import metric as metrics
 from ..base import MXNetError, as_list
 from ..callback import BatchEndParam
@@ -90,6 +91,11 @@ class Training:
 
     def run(self) -> None:
         """Train, evaluate and save, epoch by epoch."""
+        # A resumed run must round as the whole one would have, although its process has run nothing yet.
+        with engine.repeatable() if self.checkpoints else contextlib.nullcontext():
+            self._run()
+
+    def _run(self) -> None:
         module, scope = self.module, self.scope
         data, begin, end = scope["train_data"], scope["begin_epoch"], scope["num_epoch"]
         check_order(module, data, module._once)

@@ -1,58 +1,51 @@
 """What a symbol's loss layers say about its labels and its gradients."""
 
-import json
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..base import Shape
+from ..graph import Node
+from ..ops import Attrs
 from ..symbol import Symbol
-
-_CLASSIFIERS = ("SoftmaxOutput", "Softmax", "SVMOutput")
-_OBJECTIVES = ("MakeLoss", "make_loss")
-_LOSSES = (*_CLASSIFIERS, *_OBJECTIVES, "LinearRegressionOutput", "LogisticRegressionOutput", "MAERegressionOutput")
-_KEEPING_VALUES = ("Reshape", "reshape", "Flatten", "flatten", "transpose", "SwapAxis", "expand_dims", "squeeze")
-_TRUE = ("True", "true", "1")
 
 
 class Loss(NamedTuple):
     """A loss layer. `label` names the variable whose values it takes as class numbers, if there is one."""
 
     name: str
-    attrs: dict[str, str]
+    attrs: Attrs
     averaged: bool
     label: str | None
 
     @property
     def ignored(self) -> float | None:
         """The label that stands for no class."""
-        return float(self.attrs.get("ignore_label", -1)) if self.attrs.get("use_ignore") in _TRUE else None
+        return self.attrs.ignore_label if getattr(self.attrs, "use_ignore", False) else None
 
     def count_classes(self, output: Shape, label: Shape) -> int | None:
         """Return the number of classes, or None if the label holds probabilities."""
         if math.prod(label) == math.prod(output):
             return None
-        if self.attrs.get("multi_output") in _TRUE:
-            return output[1]
-        return math.prod(output) // math.prod(label)
+        return output[1] if getattr(self.attrs, "multi_output", False) else math.prod(output) // math.prod(label)
+
+
+def _source(node: Node, position: int) -> Node:
+    """Return the node that made the values of an input."""
+    node = node.inputs[position].node
+    while node.operation is not None and node.operation.op.keeps_values:
+        node = node.inputs[0].node
+    return node
 
 
 def find_losses(symbol: Symbol) -> list[Loss]:
     """Return the loss layers of a symbol. One is `averaged` if its gradient is a mean over the batch, not a sum."""
-    nodes = json.loads(symbol.tojson())["nodes"]
-
-    def source(node: dict[str, Any], position: int) -> dict[str, Any]:
-        node = nodes[node["inputs"][position][0]]
-        while node["op"] in _KEEPING_VALUES:
-            node = nodes[node["inputs"][0][0]]
-        return node
-
     losses = []
-    for node in nodes:
-        if node["op"] in _LOSSES:
-            attrs = node.get("attrs", {})
-            averaged = attrs.get("normalization", "null") != "null"
-            if node["op"] in _OBJECTIVES and (inner := source(node, 0))["op"] == "mean":
-                averaged = averaged or inner.get("attrs", {}).get("axis", "None") in ("None", "()", "[]")
-            label = source(node, 1) if node["op"] in _CLASSIFIERS else {"op": None}
-            losses.append(Loss(node["name"], attrs, averaged, label["name"] if label["op"] == "null" else None))
+    for node in symbol.graph.nodes:
+        operation = node.operation
+        if operation is not None and operation.op.loss and operation.op.differentiable:
+            averaged = getattr(operation.attrs, "normalization", "null") != "null"
+            if len(node.inputs) == 1 and (inner := _source(node, 0).operation) is not None and inner.op.averages:
+                averaged = averaged or inner.attrs.axis in (None, ())
+            label = _source(node, 1) if operation.op.classifies else node
+            losses.append(Loss(node.name, operation.attrs, averaged, None if label.operation else label.name))
     return losses

@@ -8,7 +8,6 @@ from typing import Any
 from .. import initializer as initializers
 from ..base import MXNetError, PathLike, as_dtype, as_list, suggest
 from ..context import as_context, cpu
-from ..engine import flush
 from ..formats.atomic import atomic_write
 from ..formats.files import open_input
 from ..gradients.sources import Gradients
@@ -400,8 +399,6 @@ class Module(BaseModule):
             if len(gradients) < len(names):
                 weights = [copies for name, copies in zip(names, weights) if name in gradients]
             self._sync.step([self._indices[name] for name in gradients], list(gradients.values()), weights)
-            # A round held for a read is in time compiled anew and rounds differently, while `fit` resumes bit for bit.
-            flush()
         elif self._update_on_kvstore:
             _update_params_on_kvstore(weights, group.grad_arrays, self._kvstore, names)
         else:

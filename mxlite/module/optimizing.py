@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from .. import optimizer as optimizers
-from ..base import MXNetError
+from ..base import MXNetError, Once
 from ..graph import Graph
 from .losses import Loss
-from .notices import Once
 
 DEFAULT_OPTIMIZER_PARAMS = (("learning_rate", 0.01),)
 _CSR = "2"

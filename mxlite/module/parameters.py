@@ -3,10 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..base import MXNetError, suggest
+from ..base import MXNetError, suggest, warn
 from ..initializer import InitDesc
 from ..ndarray import NDArray
-from .notices import warn
 from .slicing import as_array
 
 

@@ -14,12 +14,11 @@ from typing import Any
 import numpy as np
 
 from .. import engine
-from ..base import MXNetError, PathLike
+from ..base import MXNetError, PathLike, warn
 from ..formats import arrays
 from ..formats.atomic import atomic_write
 from ..formats.files import check_path, file_error, open_input
 from ..symbol.checkpoints import checkpoint_path, read_params, save_checkpoint
-from .notices import warn
 
 VERSION = 1
 _DAMAGE = (MXNetError, KeyError, TypeError, ValueError, RecursionError)

@@ -3,7 +3,6 @@
 import functools
 import itertools
 import operator
-import sys
 import weakref
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
@@ -14,8 +13,9 @@ from jax import lax
 from .. import engine
 from ..base import Shape
 from ..context import Context
-from ..engine import Kernel, Spec, Value
-from ..tape import Node, Sink
+from ..engine import Kernel, Spec, Value, policy
+from ..engine.value import is_alone, owns_memory
+from ..tape import Output, Sink
 
 _VIEW_OF = operator.attrgetter("_view")
 
@@ -39,15 +39,15 @@ class Cell:
     sparse_rule: ClassVar[Any] = None
 
     _ctx: Context
-    _node: Node | None
-    _origin: Node | None
+    _node: Output | None
+    _origin: Output | None
     _sink: Sink | None
     _spec: Spec
     _value: Value
     _view: "_View | None"
 
     @classmethod
-    def _holding(cls, value: Value, ctx: Context, node: Node | None = None) -> Self:
+    def _holding(cls, value: Value, ctx: Context, node: Output | None = None) -> Self:
         self = object.__new__(cls)
         self._value, self._spec, self._ctx, self._node = value, value.spec, ctx, node
         self._view = self._sink = self._origin = None
@@ -82,14 +82,16 @@ class Cell:
         return engine.read(view.base._value, view.offset, self._spec.shape)
 
     def _host_buffer(self) -> np.ndarray | None:
-        """Return the contents for writing in place, if they have not left the host."""
+        """Return the contents for writing in place, if they have not left the host and need no large copy."""
         base = self if self._view is None else self._view.base
         if base._value.device is not None:
             return None
-        # JAX may alias what it has been given. Each count includes the argument itself.
-        shared = base._value.used or sys.getrefcount(base._value) > 2 or sys.getrefcount(base._value.data) > 2
-        data = base._value.data
-        if shared or not (data.flags.owndata and data.flags.writeable and data.flags.c_contiguous):
+        is_free = is_alone(getattr, base, "_value") and owns_memory(getattr, base._value, "data")
+        data = base._value.on_host
+        # After a compiled program has read it, each write on the host would mean a copy for the next read.
+        if data is None or not (is_free and data.flags.c_contiguous) or base._value.used:
+            if data is None or data.nbytes > policy.MAX_HOST_COPY_BYTES:
+                return None
             data = np.array(data, order="C")
         base._value = engine.from_host(data)
         return data if self._view is None else _run(data, self._view.offset, self._spec)
@@ -110,8 +112,8 @@ class _View:
         if whole.spec is spec:
             return whole
         if self.source is None or self.source() is not whole:
-            if whole.device is None:
-                self.remember(engine.from_host(_run(whole.data, self.offset, spec)))
+            if (data := whole.on_host) is not None:
+                self.remember(engine.from_host(_run(data, self.offset, spec)))
             else:
                 self.remember(*engine.push(_reader(spec), [whole], self.base._ctx, [self.offset]))
         return self.cached
@@ -125,8 +127,8 @@ class _View:
         """Return the base's value `whole` with `part` in this view's place."""
         if part.spec is whole.spec:
             return part
-        if part.device is None and part.spec.size == whole.spec.size:
-            return engine.from_host(part.data.reshape(whole.spec.shape))
+        if part.spec.size == whole.spec.size and (data := part.on_host) is not None:
+            return engine.from_host(data.reshape(whole.spec.shape))
         return engine.push(_WRITER, [whole, part], self.base._ctx, [self.offset])[0]
 
 
@@ -139,7 +141,7 @@ def assign_all(cells: Sequence[Cell], values: Sequence[Value]) -> None:
             if view is None:
                 bases[id(cell)] = cell, value
             elif len(cells) == 1 and value.device is None and (buffer := cell._host_buffer()) is not None:
-                buffer[...] = value.data
+                buffer[...] = engine.resolve(value)
             else:
                 _, whole = bases.get(id(view.base), (None, view.base._value))
                 bases[id(view.base)] = view.base, view.written(whole, value)

@@ -5,7 +5,7 @@ from typing import Any
 
 from .. import tape
 from ..base import MXNetError, suggest
-from ..tape import Node, Scope, Sink, Traced, state
+from ..tape import Output, Scope, Sink, Traced, state
 from .cell import Cell
 from .dispatch import deliver, invoke
 from .indexing import filled
@@ -96,11 +96,11 @@ class Differentiable(Cell):
         run_backward([self], [out_grad], retain_graph, train_mode)
 
 
-def heads_of(arrays: Sequence[Any], gradients: Sequence[Any]) -> list[tuple[Node, Traced | None]]:
+def heads_of(arrays: Sequence[Any], gradients: Sequence[Any]) -> list[tuple[Output, Traced | None]]:
     """Check the arrays that a backward pass starts from and their gradients, and return them as the tape takes them."""
     if len(arrays) != len(gradients):
         raise MXNetError(f"There are {len(arrays)} heads, but {len(gradients)} head gradients.")
-    heads: list[tuple[Node, Traced | None]] = []
+    heads: list[tuple[Output, Traced | None]] = []
     for array, gradient in zip(arrays, gradients):
         if not isinstance(array, Cell) or not isinstance(gradient, (Cell, type(None))):
             found = gradient if isinstance(array, Cell) else array

@@ -9,12 +9,15 @@ from typing import Any
 from .. import engine, ops, tape
 from ..base import MXNetError, as_list
 from ..context import Context, as_context, current_context
-from ..engine import Kernel, Value
-from ..ops import Operation, Operator, PythonOperator
+from ..engine import Kernel
+from ..ops import Operator, PythonOperator
 from ..ops.core import calling
-from ..tape import Entry, Node, Scope, Traced, state
+from ..ops.core.rounding import normal
+from ..tape import Traced, state
+from .averages import averaging, observe
 from .cell import Cell, assign_all
-from .prepared import Prepared, averaging, prepare
+from .prepared import Prepared, prepare
+from .python_calls import run_python
 
 _CELLS = itertools.repeat(Cell)
 _SIMPLE = frozenset({bool, float, int, str})
@@ -79,7 +82,7 @@ def run(
     else:
         ctx = inputs[0]._ctx if inputs else targets[0]._ctx if targets else current_context()
     if isinstance(prepared.operation.op, PythonOperator):
-        results = _run_python(prepared.operation, inputs)
+        results = run_python(prepared.operation, inputs)
     elif not (inputs and inputs[0].sparse_rule and (results := inputs[0].sparse_rule(prepared, inputs, numbers))):
         results = _run_kernel(prepared, inputs, numbers, ctx)
     if targets is not None:
@@ -93,6 +96,8 @@ def run(
 
 def _run_kernel(prepared: Prepared, inputs: Sequence[Cell], numbers: Sequence[float], ctx: Context) -> list[Any]:
     operation = prepared.operation
+    if numbers and inputs:
+        numbers = [normal(number, inputs[0]._spec.dtype) for number in numbers]
     if operation.op.is_random:
         numbers = [*engine.random.draw(), *numbers]
     make = (inputs[0] if inputs else Cell).result_class._holding
@@ -102,9 +107,9 @@ def _run_kernel(prepared: Prepared, inputs: Sequence[Cell], numbers: Sequence[fl
         values.append(array.value)
         specs.append(array._spec)
         parents.append(array._node)
-    step = engine.step_for(prepared.kernels[state.training], queue.platform, len(numbers), *specs)
+    step = queue.step_for(prepared.kernels[state.training], len(numbers), specs)
     if state.recording:
-        outputs, entry = tape.call(step, values, parents, ctx, numbers, operation.op.heavy)
+        outputs, entry = tape.call(step, values, parents, ctx, numbers, operation.op.keeps_residuals)
     else:
         outputs, entry = queue.push(step, values, numbers), None
     if len(outputs) == 1 and not operation.mutated:
@@ -117,66 +122,6 @@ def _run_kernel(prepared: Prepared, inputs: Sequence[Cell], numbers: Sequence[fl
             averages = [inputs[at] for at in operation.aux]
             observe(entry, averaging((operation.momentum,) * len(averages)), averages, outputs[count:], ctx)
     return [make(outputs[at], ctx, entry and (entry, at)) for at in range(count)]
-
-
-def observe(entry: Entry | None, kernel: Kernel, averages: list[Cell], observed: list[Value], ctx: Context) -> None:
-    """Move moving averages towards what a training pass observed: in backward on a CPU, and at once on a GPU."""
-
-    def commit() -> None:
-        assign_all(averages, engine.push(kernel, [array.value for array in averages] + observed, ctx))
-
-    if ctx.device_type == "gpu":
-        commit()
-    elif entry is not None:
-        entry.after = commit
-
-
-def _run_python(operation: Operation, inputs: Sequence[Cell]) -> list[Any]:
-    recording = state.recording
-    outputs, backward = call_python(
-        operation, list(inputs), state.training, {"wanted": [bool(x._node) for x in inputs]}
-    )
-    if recording:
-        record_python(inputs, [array._node for array in inputs], outputs, backward)
-    return outputs
-
-
-def call_python(
-    operation: Operation, inputs: list[Any], is_train: bool, memory: dict[Any, Any]
-) -> tuple[list[Any], Callable[[list[Any]], Sequence[Any]]]:
-    """Run a PythonOperator off the tape. Return new arrays for its outputs, and its backward function."""
-    assert isinstance(operation.op, PythonOperator)
-    tracer, state.tracer = state.tracer, None
-    try:
-        with Scope(False, is_train):
-            outputs, backward = operation.op.run(operation.attrs, inputs, is_train, memory)
-    finally:
-        state.tracer = tracer
-    return [array.result_class._holding(array.value, array._ctx) for array in outputs], backward
-
-
-def record_python(
-    inputs: Sequence[Cell], parents: Sequence[Node | None], outputs: Sequence[Cell], backward: Callable[..., Any]
-) -> Entry:
-    """Put `outputs` on the tape. `backward` takes the list of their gradients, and gives one or None for each input."""
-    places = [(array.result_class, array._ctx) for array in outputs]
-    specs = [array._spec for array in inputs]
-
-    def python(heads: list[Traced]) -> list[Traced | None]:
-        found = backward([cls._holding(value, ctx, node) for (cls, ctx), (value, node) in zip(places, heads)])
-        if len(found) != len(specs):
-            raise MXNetError(f"backward must return a gradient for each of {len(specs)} inputs, not {len(found)}.")
-        for at, (gradient, spec) in enumerate(zip(found, specs)):
-            if gradient is not None and (not isinstance(gradient, Cell) or gradient._spec.shape != spec.shape):
-                got = f"shape {gradient._spec.shape}" if isinstance(gradient, Cell) else type(gradient).__name__
-                raise MXNetError(f"The gradient of input {at} must be an NDArray of shape {spec.shape}, not {got}.")
-        cast = [array if array is None else array.astype(spec.dtype, copy=False) for array, spec in zip(found, specs)]
-        return [None if array is None else (array.value, array._node) for array in cast]
-
-    entry = tape.opaque(parents, [array._spec for array in outputs], outputs[0]._ctx, python)
-    for index, array in enumerate(outputs):
-        array._node = entry, index
-    return entry
 
 
 def check_writable(target: Cell) -> None:

@@ -155,8 +155,8 @@ def get_item(array: Cell, key: Any) -> Any:
     offset = selection.offset(array._spec.shape)
     if offset is not None:
         return view(array, selection.shape, offset, "_strided", selection._asdict())
-    if not is_watched() and array.value.device is None:
-        return _from_host(array, array.value.data[tuple(items)].copy())
+    if not is_watched() and (data := array.value.on_host) is not None:
+        return _from_host(array, data[tuple(items)].copy())
     return invoke("_strided", (array,), selection._asdict())
 
 

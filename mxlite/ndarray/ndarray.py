@@ -213,8 +213,8 @@ class NDArray(Differentiable, overloads.Arithmetic, OperatorMethods):
         dtype = as_dtype(dtype)
         if dtype == self._spec.dtype:
             return self.copy() if copy else self
-        if not is_watched() and self.value.device is None:
-            return self.result_class._holding(engine.from_host(indexing.converted(self.value.data, dtype)), self._ctx)
+        if not is_watched() and (data := self.value.on_host) is not None:
+            return self.result_class._holding(engine.from_host(indexing.converted(data, dtype)), self._ctx)
         return invoke("Cast", (self,), {"dtype": dtype})
 
     def tostype(self, stype: str) -> Any:

@@ -9,31 +9,28 @@ from ..engine import Kernel, random
 from ..ops import Operation, Operator
 
 # The runtime attributes that a call gives, each with its length, or None for a single number.
-Layout = tuple[tuple[str, int | None], ...]
-
-# Operators that return their first input with a part replaced. Its buffer is reused when nothing else needs it.
-_REPLACING = ("_strided_assign", "_subscript_assign", "_slice_assign", "_slice_assign_scalar", "_scatter_set_nd")
+Lengths = tuple[tuple[str, int | None], ...]
 
 
 class Prepared:
     """An operation whose runtime attributes are left open, with its kernels for predicting and for training."""
 
-    def __init__(self, operation: Operation, layout: Layout) -> None:
+    def __init__(self, operation: Operation, lengths: Lengths) -> None:
         self.operation = operation
-        self.layout = layout
+        self.lengths = lengths
         predicting = self._kernel(False)
         self.kernels = predicting, self._kernel(True) if operation.op.uses_mode else predicting
 
     def _unpack(self, numbers: Any) -> dict[str, Any]:
         found, start = {}, 0
-        for name, length in self.layout:
+        for name, length in self.lengths:
             found[name] = numbers[start] if length is None else numbers[start : start + length]
             start += 1 if length is None else length
         return found
 
     def with_numbers(self, numbers: Sequence[float]) -> Operation:
         """Return the operation with these values for its runtime attributes."""
-        return self.operation.replace(**self._unpack(tuple(numbers))) if self.layout else self.operation
+        return self.operation.replace(**self._unpack(tuple(numbers))) if self.lengths else self.operation
 
     def _kernel(self, is_train: bool) -> Kernel:
         operation, op = self.operation, self.operation.op
@@ -46,15 +43,15 @@ class Prepared:
 
         count = len(operation.output_names)
         donates = tuple((source, target) for target, source in enumerate(operation.mutated, count))
-        return Kernel(function, op.name, donates=((0, 0),) if op.name in _REPLACING else donates)
+        return Kernel(function, op.name, donates=((0, 0),) if op.replaces_part else donates)
 
 
 _prepared = functools.lru_cache(maxsize=2048)(Prepared)
 
 
-def _configured(op: Operator, items: tuple[tuple[str, Any], ...], layout: Layout) -> Prepared:
-    blanks = {name: 0 if length is None else (0,) * length for name, length in layout}
-    return _prepared(ops.configure(op, {**dict(items), **blanks}), layout)
+def _configured(op: Operator, items: tuple[tuple[str, Any], ...], lengths: Lengths) -> Prepared:
+    blanks = {name: 0 if length is None else (0,) * length for name, length in lengths}
+    return _prepared(ops.configure(op, {**dict(items), **blanks}), lengths)
 
 
 _cached = functools.lru_cache(maxsize=2048)(_configured)
@@ -63,7 +60,7 @@ _cached = functools.lru_cache(maxsize=2048)(_configured)
 def prepare(op: Operator, attrs: Mapping[str, Any]) -> tuple[Prepared, list[float]]:
     """Return the prepared operator, and the values of the runtime attributes as one list."""
     numbers: list[float] = []
-    layout: Layout = ()
+    lengths: Lengths = ()
     if op.runtime_names:
         attrs = dict(attrs)
         for name in op.runtime_names:
@@ -74,23 +71,12 @@ def prepare(op: Operator, attrs: Mapping[str, Any]) -> tuple[Prepared, list[floa
             except ValueError as error:
                 raise ops.failure(op, "", error) from None
             if value is not None:
-                layout += ((name, len(value) if isinstance(value, tuple) else None),)
+                lengths += ((name, len(value) if isinstance(value, tuple) else None),)
                 numbers += value if isinstance(value, tuple) else (value,)
     items = tuple(attrs.items())
     try:
         hash(items)
     except TypeError:
-        return _configured(op, items, layout), numbers
+        return _configured(op, items, lengths), numbers
     # A Python operator gets its attributes as text, in which 1 and 1.0 differ.
-    return (_configured if isinstance(op, ops.PythonOperator) else _cached)(op, items, layout), numbers
-
-
-@functools.lru_cache(maxsize=256)
-def averaging(momenta: tuple[float, ...], heavy: bool = False) -> Kernel:
-    """Return the kernel that takes moving averages and then one observation for each, and gives the new averages."""
-
-    def function(numbers: Any, *arrays: Any) -> list[Any]:
-        pairs = zip(momenta, arrays, arrays[len(momenta) :])
-        return [keep * average + (1 - keep) * seen.astype(average.dtype) for keep, average, seen in pairs]
-
-    return Kernel(function, "moving averages", heavy, tuple((at, at) for at in range(len(momenta))))
+    return (_configured if isinstance(op, ops.PythonOperator) else _cached)(op, items, lengths), numbers

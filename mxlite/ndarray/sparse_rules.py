@@ -8,9 +8,10 @@ import numpy as np
 from .. import engine, ops
 from ..base import MXNetError
 from . import sparse_storage as storage
-from .dispatch import record_python, run
+from .dispatch import run
 from .ndarray import NDArray, wrap
 from .prepared import Prepared
+from .python_calls import record_python
 from .sparse_array import BaseSparseNDArray, CSRNDArray, from_record, needs_gradient
 
 # Element by element, and mostly 0 at 0. Whether that holds for the attributes given is tried at each call.

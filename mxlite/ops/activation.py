@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from .core.attributes import Attrs, Shape
+from .core.channels import with_slopes
 from .core.layer_rules import along, proposes, widened
 from .core.registry import operator
 from .core.rules import same_shape
@@ -22,7 +23,7 @@ _SMOOTH: dict[str, Callable[[Array], Array]] = {
 }
 
 
-@operator("Activation", shapes=same_shape)
+@operator("Activation", shapes=same_shape, elementwise=True)
 def activation(data: Array, *, act_type: Literal["relu", "sigmoid", "tanh", "softrelu", "softsign"]) -> Array:
     """Apply a function to each element. "softrelu" is `log(1 + exp(x))`, and "softsign" is `x / (1 + abs(x))`."""
     return jax.nn.relu(data) if act_type == "relu" else _SMOOTH[act_type](widened(data)).astype(data.dtype)
@@ -57,6 +58,7 @@ def _learned_slope(gamma: Array, data: Array) -> Array:
     hidden_outputs=lambda attrs: int(attrs.act_type == "rrelu"),
     shapes=proposes(_usual_gamma),
     inits={"gamma": '["Constant", {"value": 0.25}]'},
+    channels_last=with_slopes,
 )
 def leaky_relu(
     data: Array,

@@ -39,25 +39,25 @@ def _attended(values: Array, attention: Array, heads: int) -> Array:
     return jnp.einsum("bqk,kbd->qbd", attention, values).reshape(-1, rows // heads, heads * size)
 
 
-@operator("_contrib_interleaved_matmul_selfatt_qk", heavy=True)
+@operator("_contrib_interleaved_matmul_selfatt_qk", keeps_residuals=True)
 def self_attention_scores(queries_keys_values: Array, *, heads: int) -> Array:
     """Return the scaled products of a sequence's queries with its own keys."""
     return _scores(*_parts("queries_keys_values", queries_keys_values, heads, 3)[:2])
 
 
-@operator("_contrib_interleaved_matmul_selfatt_valatt", heavy=True)
+@operator("_contrib_interleaved_matmul_selfatt_valatt", keeps_residuals=True)
 def self_attention_values(queries_keys_values: Array, attention: Array, *, heads: int) -> Array:
     """Sum a sequence's own values, weighted by `attention`."""
     return _attended(_parts("queries_keys_values", queries_keys_values, heads, 3)[2], attention, heads)
 
 
-@operator("_contrib_interleaved_matmul_encdec_qk", heavy=True)
+@operator("_contrib_interleaved_matmul_encdec_qk", keeps_residuals=True)
 def cross_attention_scores(queries: Array, keys_values: Array, *, heads: int) -> Array:
     """Return the scaled products of queries with another sequence's keys."""
     return _scores(_parts("queries", queries, heads, 1)[0], _parts("keys_values", keys_values, heads, 2)[0])
 
 
-@operator("_contrib_interleaved_matmul_encdec_valatt", heavy=True)
+@operator("_contrib_interleaved_matmul_encdec_valatt", keeps_residuals=True)
 def cross_attention_values(keys_values: Array, attention: Array, *, heads: int) -> Array:
     """Sum another sequence's values, weighted by `attention`."""
     return _attended(_parts("keys_values", keys_values, heads, 2)[1], attention, heads)

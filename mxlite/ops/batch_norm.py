@@ -8,6 +8,7 @@ from jax import Array, lax
 
 from . import cpu
 from .core.attributes import Attrs, Shape
+from .core.channels import along_axis
 from .core.layer_rules import along, wide, widened
 from .core.registry import DTypes, Names, operator
 from .core.rules import keeps_shape, normalize_axis
@@ -77,7 +78,7 @@ def _normalize(
 _HINTS = ("cudnn_off", "min_calib_range", "max_calib_range")
 
 
-@operator("BatchNorm", "CuDNNBatchNorm", **_rules(*_HINTS))
+@operator("BatchNorm", "CuDNNBatchNorm", **_rules(*_HINTS), channels_last=along_axis)
 def batch_norm(
     data: Array,
     gamma: Array,
@@ -103,7 +104,7 @@ def batch_norm(
     return [output, *([mean, lax.rsqrt(variance + eps)] if output_mean_var else []), *observed]
 
 
-@operator("_contrib_BatchNormWithReLU", **_rules(*_HINTS, hidden=1))
+@operator("_contrib_BatchNormWithReLU", **_rules(*_HINTS, hidden=1), channels_last=along_axis)
 @takes_attributes_of(batch_norm)
 def batch_norm_with_relu(
     data: Array, gamma: Array, beta: Array, moving_mean: Array, moving_var: Array, **attributes: Any

@@ -11,7 +11,10 @@ from ..base import is_float
 from .casting import in_float
 from .core.attributes import Attrs, Scalar
 from .core.registry import DTypes, operator
+from .core.rounding import on_rounded, quotient
 from .core.rules import like, same_shape
+
+_elementwise = functools.partial(operator, elementwise=True)
 
 Function = Callable[[Array, Array], Array]
 
@@ -22,8 +25,11 @@ def check_broadcast(lhs: Array, rhs: Array) -> None:
         raise ValueError("the shapes cannot be broadcast: counted from the last axis, sizes must be equal or 1")
 
 
+add, subtract = on_rounded(jnp.add), on_rounded(jnp.subtract)
+
+
 def _divide(lhs: Array, rhs: Array) -> Array:
-    return lhs / rhs if is_float(lhs.dtype) else lax.div(*jnp.broadcast_arrays(lhs, rhs))
+    return quotient(lhs, rhs) if is_float(lhs.dtype) else lax.div(*jnp.broadcast_arrays(lhs, rhs))
 
 
 def modulo(lhs: Array, rhs: Array) -> Array:
@@ -33,7 +39,7 @@ def modulo(lhs: Array, rhs: Array) -> Array:
 
 def power(lhs: Array, rhs: Array) -> Array:
     """Raise to a power, exactly for integers."""
-    real = in_float(jnp.power, lhs, rhs)
+    real = in_float(on_rounded(jnp.power), lhs, rhs)
     return real if is_float(lhs.dtype) else jnp.where(rhs < 0, real, lhs**rhs)
 
 
@@ -73,14 +79,14 @@ def _predicate(name: str, function: Function, text: str) -> _Row:
 
 _ROWS = (
     _Row(
-        jnp.add,
+        add,
         "`{} + {}`",
         "elemwise_add _plus _Plus _add _grad_add",
         "broadcast_add broadcast_plus",
         "_plus_scalar _PlusScalar _scatter_plus_scalar",
     ),
     _Row(
-        jnp.subtract,
+        subtract,
         "`{} - {}`",
         "elemwise_sub _minus _Minus _sub",
         "broadcast_sub broadcast_minus",
@@ -178,14 +184,14 @@ def _register(row: _Row) -> None:
     for body, names, text, rules in forms:
         if names:
             body.__doc__ = text.format("lhs", "rhs") + "."
-            operator(*names.split(), differentiable=row.differentiable, **rules)(body)
+            _elementwise(*names.split(), differentiable=row.differentiable, **rules)(body)
 
 
 for _row in _ROWS:
     _register(_row)
 
 
-@operator("_power_scalar", "_PowerScalar", shapes=same_shape, dtypes=_scalar_dtypes)
+@_elementwise("_power_scalar", "_PowerScalar", shapes=same_shape, dtypes=_scalar_dtypes)
 def power_scalar(data: Array, *, scalar: float = 1.0, is_int: bool = True) -> Array:
     """Give `data ** scalar`."""
     data = promoted(data, is_int)
@@ -195,9 +201,9 @@ def power_scalar(data: Array, *, scalar: float = 1.0, is_int: bool = True) -> Ar
     return power(data, like(scalar, data))
 
 
-@operator("add_n", "ElementWiseSum", shapes=same_shape)
+@_elementwise("add_n", "ElementWiseSum", shapes=same_shape)
 def add_n(*args: Array) -> Array:
     """Add any number of arrays of one shape."""
     if len({array.shape for array in args}) != 1:
         raise ValueError("it needs one or more arrays, all of one shape")
-    return functools.reduce(jnp.add, args)
+    return functools.reduce(add, args)

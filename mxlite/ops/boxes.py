@@ -119,7 +119,7 @@ def box_iou(lhs: Array, rhs: Array, *, format: Format = "corner") -> Array:
     shapes=keeps_shape,
     outputs=("output0",),
     hidden_outputs=1,
-    heavy=True,
+    keeps_residuals=True,
 )
 def box_nms(
     data: Array,

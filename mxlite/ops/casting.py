@@ -31,9 +31,9 @@ def in_float(function: Callable[..., Array], *arrays: Array) -> Array:
     return convert(jnp.where(jnp.abs(result) < 2**24, result.astype("float32"), result), dtype)
 
 
-@operator("_copy", "identity", shapes=same_shape)
-@operator("_copyto", shapes=same_shape)
-@operator("_CrossDeviceCopy", shapes=same_shape)
+@operator("_copy", "identity", shapes=same_shape, elementwise=True, keeps_values=True)
+@operator("_copyto", shapes=same_shape, elementwise=True, keeps_values=True)
+@operator("_CrossDeviceCopy", shapes=same_shape, elementwise=True, keeps_values=True)
 def identity(data: Array) -> Array:
     """Return a copy of `data`."""
     return data
@@ -46,7 +46,15 @@ def identity_like(lhs: Array, rhs: Array) -> Array:
     return lhs
 
 
-@operator("BlockGrad", "stop_gradient", shapes=same_shape, loss=True, differentiable=False)
+@operator(
+    "BlockGrad",
+    "stop_gradient",
+    shapes=same_shape,
+    loss=True,
+    differentiable=False,
+    elementwise=True,
+    keeps_values=True,
+)
 def block_grad(data: Array) -> Array:
     """Pass the values forward and no gradient back."""
     return lax.stop_gradient(data)
@@ -65,7 +73,7 @@ def sparse_retain(data: Array, indices: Array) -> Array:
     return jnp.where(kept.reshape(-1, *[1] * (data.ndim - 1)), data, 0)
 
 
-@operator("Cast", "cast", shapes=same_shape)
+@operator("Cast", "cast", shapes=same_shape, elementwise=True)
 def cast(data: Array, *, dtype: DType) -> Array:
     """Convert to `dtype`. Fractions are dropped for integer types."""
     return convert(data, dtype)

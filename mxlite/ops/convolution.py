@@ -7,6 +7,7 @@ from jax import Array, lax
 
 from . import cpu
 from .core.attributes import Attrs, Shape
+from .core.channels import with_filters
 from .core.layer_rules import Layout, along, channel_axis, keeps_batch, per_axis, with_optional_bias
 from .core.registry import operator
 from .cpu.convolution import convolve, deconvolve
@@ -14,7 +15,13 @@ from .cpu.reductions import add_bias
 from .cpu.windows import Grid
 
 _Tuning = Literal["off", "limited_workspace", "fastest"] | None
-_RULES = {"inputs": with_optional_bias, "shapes": keeps_batch, "hints": ("workspace", "cudnn_tune", "cudnn_off")}
+_RULES = {
+    "inputs": with_optional_bias,
+    "shapes": keeps_batch,
+    "hints": ("workspace", "cudnn_tune", "cudnn_off"),
+    "multiplies": True,
+    "channels_last": with_filters,
+}
 
 
 def _channels(attrs: Attrs, data: Shape) -> tuple[int, int]:

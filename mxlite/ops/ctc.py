@@ -54,7 +54,7 @@ def _log_likelihood(scores: Array, label: Array, blank: int, steps: Array, lengt
     weights=_weights,
     loose=("label", "data_lengths", "label_lengths"),
     dtypes=follows_data,
-    heavy=True,
+    keeps_residuals=True,
 )
 def ctc_loss(
     data: Array,

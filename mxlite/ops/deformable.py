@@ -75,7 +75,12 @@ def _inputs(attrs: Attrs, *leading: str) -> Names:
     return (*leading, "weight") if attrs.no_bias else (*leading, "weight", "bias")
 
 
-_RULES = {"weights": _deformable_weights, "shapes": keeps_batch, "hints": ("workspace", "im2col_step"), "heavy": True}
+_RULES = {
+    "weights": _deformable_weights,
+    "shapes": keeps_batch,
+    "hints": ("workspace", "im2col_step"),
+    "keeps_residuals": True,
+}
 
 
 @operator(

@@ -30,7 +30,7 @@ def _shapes(attrs: Attrs, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shap
     return [data, *inputs[1:]], [output]
 
 
-@operator("FullyConnected", inputs=with_optional_bias, weights=_weights, shapes=_shapes)
+@operator("FullyConnected", inputs=with_optional_bias, weights=_weights, shapes=_shapes, multiplies=True)
 def fully_connected(
     data: Array,
     weight: Array,

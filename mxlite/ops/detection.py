@@ -58,7 +58,12 @@ def multibox_prior(
     return (anchors.clip(0, 1) if clip else anchors).astype(data.dtype)
 
 
-@operator("_contrib_MultiBoxTarget", outputs=("loc_target", "loc_mask", "cls_target"), differentiable=False, heavy=True)
+@operator(
+    "_contrib_MultiBoxTarget",
+    outputs=("loc_target", "loc_mask", "cls_target"),
+    differentiable=False,
+    keeps_residuals=True,
+)
 def multibox_target(
     anchor: Array,
     label: Array,
@@ -105,7 +110,7 @@ def multibox_target(
     return jax.vmap(one_image)(lax.stop_gradient(label), lax.stop_gradient(cls_pred))
 
 
-@operator("_contrib_MultiBoxDetection", differentiable=False, heavy=True)
+@operator("_contrib_MultiBoxDetection", differentiable=False, keeps_residuals=True)
 def multibox_detection(
     cls_prob: Array,
     loc_pred: Array,
@@ -167,7 +172,7 @@ _PROPOSAL_RULES = {
         "im_info": (data[0], 3),
     },
     "differentiable": False,
-    "heavy": True,
+    "keeps_residuals": True,
 }
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array
 
 from .core.attributes import Shape
+from .core.channels import without_axes
 from .core.registry import operator
 from .core.rules import normalize_axis, same_shape
 
@@ -28,7 +29,7 @@ def _scrambled(key: Array, shape: list[int]) -> Array:
     return bits
 
 
-@operator("Dropout", hidden_outputs=1, shapes=same_shape, hints=("cudnn_off",))
+@operator("Dropout", hidden_outputs=1, shapes=same_shape, hints=("cudnn_off",), channels_last=without_axes)
 def dropout(
     data: Array,
     *,

@@ -8,14 +8,12 @@ from jax import Array, lax
 from ..base import is_float
 from . import resampling
 from .core.attributes import Floats, Shape
+from .core.colours import EIGENVALUES, EIGENVECTORS, jittered
 from .core.image_rules import pair
 from .core.registry import operator
 from .core.rules import gives, same_shape
 
-_LUMA = np.array([0.299, 0.587, 0.114], "float32")
-# The principal components of ImageNet's colours, as columns, each times its eigenvalue.
-_LIGHTING = np.array([[-0.5675, 0.7192, 0.4009], [-0.5808, -0.0045, -0.8140], [-0.5836, -0.6948, 0.4203]], "float32")
-_LIGHTING *= np.array([55.46, 4.794, 1.148], "float32")
+_LIGHTING = (EIGENVECTORS * EIGENVALUES).astype("float32")
 
 
 def _check(data: Array, axes: str = "height, width, channels") -> Shape:
@@ -101,10 +99,6 @@ def _stored(colours: Array, data: Array) -> Array:
     return colours.astype(data.dtype)
 
 
-def _grey(colours: Array) -> Array:
-    return colours if colours.shape[-1] == 1 else (colours * _LUMA).sum(-1, keepdims=True)
-
-
 def _factor(key: Array, low: float, high: float) -> Array:
     if high < low:
         raise ValueError(f"min_factor={low} must not be above max_factor={high}")
@@ -114,21 +108,21 @@ def _factor(key: Array, low: float, high: float) -> Array:
 @operator("_image_random_brightness", shapes=same_shape)
 def random_brightness(data: Array, *, min_factor: float, max_factor: float, key: Array) -> Array:
     """Multiply by a random factor."""
-    return _stored(_colours(data) * _factor(key, min_factor, max_factor), data)
+    return _stored(jittered(_colours(data), "brightness", _factor(key, min_factor, max_factor)), data)
 
 
 @operator("_image_random_contrast", shapes=same_shape)
 def random_contrast(data: Array, *, min_factor: float, max_factor: float, key: Array) -> Array:
     """Scale the distance from the image's mean grey by a random factor."""
     colours, factor = _colours(data), _factor(key, min_factor, max_factor)
-    return _stored(colours * factor + (1 - factor) * _grey(colours).mean((-3, -2), keepdims=True), data)
+    return _stored(jittered(colours, "contrast", factor), data)
 
 
 @operator("_image_random_saturation", shapes=same_shape)
 def random_saturation(data: Array, *, min_factor: float, max_factor: float, key: Array) -> Array:
     """Scale each pixel's distance from its own grey by a random factor."""
     colours, factor = _colours(data), _factor(key, min_factor, max_factor)
-    return data if data.shape[-1] == 1 else _stored(colours * factor + (1 - factor) * _grey(colours), data)
+    return data if data.shape[-1] == 1 else _stored(jittered(colours, "saturation", factor), data)
 
 
 @operator("_image_random_hue", shapes=same_shape)

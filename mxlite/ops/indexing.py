@@ -152,7 +152,7 @@ def scatter_nd(data: Array, indices: Array, *, shape: Shape) -> Array:
     return _scattered(jnp.zeros(shape, data.dtype), data, indices)
 
 
-@operator("_scatter_set_nd", loose=("indices",), shapes=keeps_shape)
+@operator("_scatter_set_nd", loose=("indices",), shapes=keeps_shape, replaces_part=True)
 def scatter_set_nd(lhs: Array, rhs: Array, indices: Array, *, shape: Shape) -> Array:
     """Return `lhs`, which has `shape`, with `rhs` at `[indices[0], indices[1], ...]`."""
     merge_shapes(lhs.shape, shape)

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from .core.attributes import Attrs, Shape
+from .core.channels import along_dim
 from .core.operation import merge_shapes
 from .core.registry import Shapes, operator
 from .core.rules import equal_inputs, normalize_axis
@@ -41,7 +42,7 @@ def _concat_shapes(attrs: Attrs, inputs: Shapes, outputs: Shapes, equal: bool = 
     return parts, [whole]
 
 
-@operator("Concat", "concat", shapes=_concat_shapes)
+@operator("Concat", "concat", shapes=_concat_shapes, channels_last=along_dim)
 # The input weights of a recurrent layer's two directions are the unknown parts, and have one size.
 @operator("_rnn_param_concat", shapes=functools.partial(_concat_shapes, equal=True))
 def concat(*data: Array, dim: int = 1) -> Array:

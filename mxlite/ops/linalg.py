@@ -41,7 +41,7 @@ def _scaled(factor: float, array: Array) -> Array:
     return array if factor == 1 else (factor * array).astype(array.dtype)
 
 
-@_linalg("gemm2", heavy=True)
+@_linalg("gemm2", keeps_residuals=True)
 def gemm2(
     A: Array, B: Array, *, transpose_a: bool = False, transpose_b: bool = False, alpha: float = 1.0, axis: int = -2
 ) -> Array:
@@ -53,7 +53,7 @@ def gemm2(
     return jnp.moveaxis(_scaled(alpha, _product(A.mT if transpose_a else A, B.mT if transpose_b else B)), -2, axis)
 
 
-@_linalg("gemm", heavy=True)
+@_linalg("gemm", keeps_residuals=True)
 def gemm(
     A: Array,
     B: Array,

@@ -55,6 +55,7 @@ def _class_label_shape(data: Shape, multi_output: bool = False) -> Shape:
     "Softmax",
     shapes=proposes(lambda attrs, data: _class_label_shape(data, attrs.multi_output)),
     **_LABELLED,
+    classifies=True,
 )
 def softmax_output(
     data: Array,
@@ -146,7 +147,7 @@ def mae_regression_output(data: Array, label: Array, *, grad_scale: Scalar = 1.0
     return _regression(_identity, lambda errors: jnp.where(errors > 0, 1, -1), data, label, grad_scale)
 
 
-@operator("SVMOutput", shapes=proposes(lambda attrs, data: _class_label_shape(data)), **_LABELLED)
+@operator("SVMOutput", shapes=proposes(lambda attrs, data: _class_label_shape(data)), **_LABELLED, classifies=True)
 def svm_output(
     data: Array, label: Array, *, margin: float = 1.0, regularization_coefficient: float = 1.0, use_linear: bool = False
 ) -> Array:

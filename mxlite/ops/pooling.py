@@ -12,10 +12,12 @@ from jax import Array, lax
 from ..base import is_float
 from . import cpu
 from .core.attributes import Attrs, Shape
+from .core.channels import by_layout
 from .core.layer_rules import Layout, channel_axis, keeps_batch, per_axis, wide
 from .core.registry import operator
-from .cpu.pooling import MAX_TAPS, maximum, window_sums
+from .cpu.pooling import maximum, window_sums
 from .cpu.reductions import sums
+from .cpu.thresholds import MAX_TAPS
 from .cpu.windows import Grid
 
 
@@ -142,7 +144,7 @@ def _stores_winners(attrs: Attrs) -> int:
     return int(attrs.pool_type == "max" and bool(attrs.kernel) and attrs.layout in (None, "NCW", "NCHW", "NCDHW"))
 
 
-@operator("Pooling", shapes=keeps_batch, hidden_outputs=_stores_winners, hints=("cudnn_off",))
+@operator("Pooling", shapes=keeps_batch, hidden_outputs=_stores_winners, hints=("cudnn_off",), channels_last=by_layout)
 def pooling(
     data: Array,
     *,

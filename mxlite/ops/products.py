@@ -23,7 +23,7 @@ def _contract(lhs: Array, left: int, rhs: Array, right: int, batch_axes: int = 0
     return lax.dot_general(lhs, rhs, (((left,), (right,)), (batch, batch)))
 
 
-@operator("dot", heavy=True)
+@operator("dot", keeps_residuals=True, multiplies=True)
 def dot(
     lhs: Array, rhs: Array, *, transpose_a: bool = False, transpose_b: bool = False, forward_stype: Storage = None
 ) -> Array:
@@ -34,7 +34,7 @@ def dot(
     return _contract(lhs, 0 if transpose_a else lhs.ndim - 1, rhs, rhs.ndim - 1 if transpose_b else 0)
 
 
-@operator("batch_dot", heavy=True)
+@operator("batch_dot", keeps_residuals=True, multiplies=True)
 def batch_dot(
     lhs: Array, rhs: Array, *, transpose_a: bool = False, transpose_b: bool = False, forward_stype: Storage = None
 ) -> Array:

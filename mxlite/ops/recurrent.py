@@ -138,7 +138,7 @@ def _choose_cell(mode: str, projects: bool, low: float | None, high: float | Non
     weights=_weights,
     loose=("sequence_length",),
     dtypes=follows_data,
-    heavy=True,
+    keeps_residuals=True,
 )
 def fused_rnn(
     data: Array,

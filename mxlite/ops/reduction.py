@@ -74,7 +74,7 @@ def _register(names: str, reducer: Reducer, action: str) -> None:
         return _reduce(reducer, data, axis, keepdims, exclude)
 
     body.__doc__ = f"{action} along `axis`, along the other axes if `exclude`, or by default along all."
-    operator(*names.split())(body)
+    operator(*names.split(), averages=reducer is _mean)(body)
 
 
 for _names, _row in _REDUCERS.items():

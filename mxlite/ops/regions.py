@@ -38,7 +38,7 @@ def _whole_bins(start: Array, extent: Array, count: int, length: int, shift: Arr
     return first.clip(0, length).astype("int32"), after.clip(0, length).astype("int32")
 
 
-@operator("ROIPooling", hidden_outputs=1, heavy=True)
+@operator("ROIPooling", hidden_outputs=1, keeps_residuals=True)
 def roi_pooling(data: Array, rois: Array, *, pooled_size: Shape, spatial_scale: float) -> Array:
     """Take the maximum in each bin of each region, whose corners are scaled and rounded to whole pixels."""
     which, *corners = _regions(data, rois)
@@ -122,7 +122,7 @@ def _averaging_weights(start: Array, size: Array, bins: int, sample_ratio: int, 
     return lax.fori_loop(np.int32(0), counts.max(initial=0).astype("int32"), add_sample, nothing)
 
 
-@operator("_contrib_ROIAlign", heavy=True)
+@operator("_contrib_ROIAlign", keeps_residuals=True)
 def roi_align(
     data: Array,
     rois: Array,
@@ -158,7 +158,7 @@ def roi_align(
     return _in_batch(jnp.where(inside[..., None], samples, 0).mean((0, 1)).transpose(0, 3, 1, 2), which, data)
 
 
-@operator("_contrib_RROIAlign", heavy=True)
+@operator("_contrib_RROIAlign", keeps_residuals=True)
 def rotated_roi_align(
     data: Array, rois: Array, *, pooled_size: Shape, spatial_scale: float, sampling_ratio: int = -1
 ) -> Array:
@@ -192,7 +192,7 @@ def _rounded_regions(data: Array, rois: Array, scale: float, shift: float) -> tu
     return which, first, jnp.maximum(last - first, 0.1)
 
 
-@operator("_contrib_PSROIPooling", heavy=True)
+@operator("_contrib_PSROIPooling", keeps_residuals=True)
 def position_sensitive_pooling(
     data: Array, rois: Array, *, spatial_scale: float, output_dim: int, pooled_size: int, group_size: int = 0
 ) -> Array:
@@ -211,7 +211,7 @@ def position_sensitive_pooling(
     "_contrib_DeformablePSROIPooling",
     inputs=lambda attrs: ("data", "rois") if attrs.no_trans else ("data", "rois", "trans"),
     hidden_outputs=1,
-    heavy=True,
+    keeps_residuals=True,
 )
 def deformable_position_sensitive_pooling(
     data: Array,

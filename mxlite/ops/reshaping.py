@@ -67,7 +67,7 @@ def _same_size(attrs: Attrs, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, S
     return [source], outputs
 
 
-@operator("Reshape", "reshape", shapes=_same_size)
+@operator("Reshape", "reshape", shapes=_same_size, keeps_values=True)
 def reshape(
     data: Array, *, shape: Shape = (), reverse: bool = False, target_shape: Shape = (), keep_highest: bool = False
 ) -> Array:
@@ -104,7 +104,7 @@ def reshape_like(
     return lhs.reshape(shape)
 
 
-@operator("Flatten", "flatten", shapes=_same_size)
+@operator("Flatten", "flatten", shapes=_same_size, keeps_values=True)
 def flatten(data: Array) -> Array:
     """Merge all axes after the first into one."""
     return data.reshape(data.shape[0], math.prod(data.shape[1:]))
@@ -118,13 +118,13 @@ def _without_axis(attrs: Attrs, inputs: Shapes, outputs: Shapes) -> tuple[Shapes
     return [merge_shapes(inputs[0], result[:at] + result[at + 1 :])], outputs
 
 
-@operator("expand_dims", shapes=_without_axis)
+@operator("expand_dims", shapes=_without_axis, keeps_values=True)
 def expand_dims(data: Array, *, axis: int) -> Array:
     """Insert an axis of size 1, which becomes `axis` of the result."""
     return jnp.expand_dims(data, normalize_axis(axis, data.ndim + 1))
 
 
-@operator("squeeze")
+@operator("squeeze", keeps_values=True)
 def squeeze(data: Array, *, axis: Axes = None) -> Array:
     """Remove axes of size 1: those named, or all of them."""
     axes = None if axis is None else distinct_axes(axis, data.ndim)
@@ -148,13 +148,13 @@ def _transposed_shapes(attrs: Attrs, inputs: Shapes, outputs: Shapes) -> tuple[S
     return [merge_shapes(inputs[0], tuple(size for _, size in sorted(zip(order, result))))], outputs
 
 
-@operator("transpose", shapes=_transposed_shapes)
+@operator("transpose", shapes=_transposed_shapes, keeps_values=True)
 def transpose(data: Array, *, axes: Shape = ()) -> Array:
     """Put the axes in the order `axes`, or by default in reverse."""
     return data.transpose(_permutation(axes, data.ndim))
 
 
-@operator("SwapAxis", "swapaxes")
+@operator("SwapAxis", "swapaxes", keeps_values=True)
 def swap_axes(data: Array, *, dim1: int = 0, dim2: int = 0) -> Array:
     """Exchange two axes."""
     return data.swapaxes(normalize_axis(dim1, data.ndim), normalize_axis(dim2, data.ndim))

@@ -27,7 +27,7 @@ def slice_block(data: Array, *, begin: Bounds, end: Bounds, step: Bounds = ()) -
     return data[_slices(data, begin, end, step)]
 
 
-@operator("_slice_assign", "_crop_assign", shapes=keeps_shape)
+@operator("_slice_assign", "_crop_assign", shapes=keeps_shape, replaces_part=True)
 def slice_assign(lhs: Array, rhs: Array, *, begin: Bounds, end: Bounds, step: Bounds = ()) -> Array:
     """Return `lhs` with `rhs` in the place that `slice` selects."""
     key = _slices(lhs, begin, end, step)
@@ -36,7 +36,7 @@ def slice_assign(lhs: Array, rhs: Array, *, begin: Bounds, end: Bounds, step: Bo
     return lhs.at[key].set(rhs)
 
 
-@operator("_slice_assign_scalar", "_crop_assign_scalar", shapes=keeps_shape)
+@operator("_slice_assign_scalar", "_crop_assign_scalar", shapes=keeps_shape, replaces_part=True)
 def slice_assign_scalar(data: Array, *, scalar: Scalar = 0, begin: Bounds, end: Bounds, step: Bounds = ()) -> Array:
     """Return `data` with `scalar` in the place that `slice` selects."""
     return data.at[_slices(data, begin, end, step)].set(like(scalar, data))

@@ -35,7 +35,7 @@ def strided(data: Array, *, starts: Scalars, counts: Shape, steps: Shape, shape:
     return lax.dynamic_slice(data, corner, sizes, allow_negative_indices=False)[strides].reshape(shape)
 
 
-@operator("_strided_assign", numpy=True)
+@operator("_strided_assign", numpy=True, replaces_part=True)
 def strided_assign(data: Array, value: Array, *, starts: Scalars, counts: Shape, steps: Shape, shape: Shape) -> Array:
     """Return `data` with `value` in the place that `_strided` selects."""
     corner, sizes, strides = _window(starts, counts, steps)
@@ -63,7 +63,7 @@ def subscript(data: Array, *indices: Array, pattern: Any) -> Array:
     return data.at[_key(pattern, indices)].get(mode="clip")
 
 
-@operator("_subscript_assign", numpy=True)
+@operator("_subscript_assign", numpy=True, replaces_part=True)
 def subscript_assign(data: Array, value: Array, *indices: Array, pattern: Any) -> Array:
     """Return `data` with `value` in the places that `_subscript` selects."""
     place = data.at[_key(pattern, indices)]

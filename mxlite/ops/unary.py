@@ -1,5 +1,6 @@
 """Functions of one array, element by element."""
 
+import functools
 import math
 from collections.abc import Callable
 
@@ -11,7 +12,10 @@ from ..base import is_float
 from .casting import in_float
 from .core.attributes import Scalar
 from .core.registry import operator
+from .core.rounding import on_rounded, rounded
 from .core.rules import like, same_shape
+
+_elementwise = functools.partial(operator, elementwise=True)
 
 Function = Callable[[Array], Array]
 
@@ -20,7 +24,7 @@ def _sign(data: Array) -> Array:
     return (data > 0).astype(data.dtype) - (data < 0).astype(data.dtype)
 
 
-@operator("abs", shapes=same_shape)
+@_elementwise("abs", shapes=same_shape)
 def absolute(data: Array) -> Array:
     """Take the absolute value of each element. The gradient at 0 is 0."""
     return _absolute(data)
@@ -43,7 +47,7 @@ def _round_half_down(data: Array) -> Array:
 
 # Real functions, with what they give. Results for integers are truncated.
 _REAL: dict[str, tuple[Function, str]] = {
-    "exp": (lax.exp, "the exponential"),
+    "exp": (lambda x: rounded(lax.exp(x)), "the exponential"),
     "expm1": (lax.expm1, "`exp(x) - 1`, accurate near 0,"),
     "log": (lax.log, "the natural logarithm"),
     "log2": (jnp.log2, "the logarithm to base 2"),
@@ -88,10 +92,10 @@ _ROUNDING: dict[str, tuple[Function, str]] = {
 
 def _register_real(name: str, function: Function, result: str) -> None:
     def body(data: Array) -> Array:
-        return in_float(function, data)
+        return in_float(on_rounded(function), data)
 
     body.__doc__ = f"Compute {result} for each element."
-    operator(name, shapes=same_shape)(body)
+    _elementwise(name, shapes=same_shape)(body)
 
 
 def _register_rounding(name: str, function: Function, direction: str) -> None:
@@ -99,7 +103,7 @@ def _register_rounding(name: str, function: Function, direction: str) -> None:
         return function(lax.stop_gradient(data)) if is_float(data.dtype) else data
 
     body.__doc__ = f"Round each element {direction}."
-    operator(name, shapes=same_shape, differentiable=False)(body)
+    _elementwise(name, shapes=same_shape, differentiable=False)(body)
 
 
 for _name, _row in _REAL.items():
@@ -108,44 +112,44 @@ for _name, _row in _ROUNDING.items():
     _register_rounding(_name, *_row)
 
 
-@operator("negative", shapes=same_shape)
+@_elementwise("negative", shapes=same_shape)
 def negative(data: Array) -> Array:
     """Change the sign of each element."""
     return -data
 
 
-@operator("square", shapes=same_shape)
+@_elementwise("square", shapes=same_shape)
 def square(data: Array) -> Array:
     """Square each element."""
     return jnp.square(data)
 
 
-@operator("sign", shapes=same_shape, differentiable=False)
+@_elementwise("sign", shapes=same_shape, differentiable=False)
 def sign(data: Array) -> Array:
     """Give 1 for positive elements, -1 for negative ones, and 0 for the rest."""
     return _sign(data)
 
 
-@operator("logical_not", shapes=same_shape, differentiable=False)
+@_elementwise("logical_not", shapes=same_shape, differentiable=False)
 def logical_not(data: Array) -> Array:
     """Give 1 where `data` is 0, and 0 elsewhere."""
     return (data == 0).astype(data.dtype)
 
 
-@operator("relu", shapes=same_shape)
+@_elementwise("relu", shapes=same_shape)
 def relu(data: Array) -> Array:
     """Compute `max(x, 0)` for each element. The gradient at 0 is 0."""
     return jax.nn.relu(data)
 
 
-@operator("hard_sigmoid", shapes=same_shape)
+@_elementwise("hard_sigmoid", shapes=same_shape)
 def hard_sigmoid(data: Array, *, alpha: float = 0.2, beta: float = 0.5) -> Array:
     """Compute `alpha * x + beta`, limited to the range from 0 to 1."""
     line = in_float(lambda x: alpha * x + beta, data)
     return jnp.where(line <= 0, 0, jnp.where(line >= 1, 1, line))
 
 
-@operator("smooth_l1", shapes=same_shape)
+@_elementwise("smooth_l1", shapes=same_shape)
 def smooth_l1(data: Array, *, scalar: float = 1.0) -> Array:
     """Compute `(scalar * x)**2 / 2` where `abs(x) < 1 / scalar**2`, and `abs(x) - 0.5 / scalar**2` elsewhere."""
     curvature = scalar**2
@@ -153,7 +157,7 @@ def smooth_l1(data: Array, *, scalar: float = 1.0) -> Array:
     return in_float(lambda x: jnp.where(jnp.abs(x) > knee, jnp.abs(x) - knee / 2, curvature / 2 * x * x), data)
 
 
-@operator("clip", shapes=same_shape)
+@_elementwise("clip", shapes=same_shape)
 def clip(data: Array, *, a_min: Scalar, a_max: Scalar) -> Array:
     """Limit each element to the range from `a_min` to `a_max`. Elements at a bound keep their gradient."""
     if jnp.issubdtype(data.dtype, jnp.integer):

@@ -67,7 +67,7 @@ def spatial_transformer(
     return bilinear_sampler(data, grid_generator(loc, transform_type=transform_type, target_shape=target_shape))
 
 
-@operator("Correlation", shapes=equal_inputs, hidden_outputs=2, heavy=True)
+@operator("Correlation", shapes=equal_inputs, hidden_outputs=2, keeps_residuals=True)
 def correlation(
     data1: Array,
     data2: Array,

@@ -1,13 +1,12 @@
 """The base class of optimizers, which keeps rates, multipliers and update counts, and their registry."""
 
 import numbers
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 
-from ..base import BFLOAT16, as_list
+from ..base import BFLOAT16, as_list, warn
 from ..lr_scheduler import LRScheduler
 from ..ndarray import NDArray
 from ..registry import Class, Registry, reject_unknown
@@ -136,7 +135,7 @@ class Optimizer:
             master = weight.astype("float32")
             return master, self.create_state(index, master)
         if weight.dtype == np.float16:
-            warnings.warn("Small updates to float16 weights are lost: consider multi_precision=True.", stacklevel=2)
+            warn("Small updates to float16 weights are lost: consider multi_precision=True.")
         return self.create_state(index, weight)
 
     def update_multi_precision(self, index: Index, weight: Any, grad: Any, state: Any) -> None:
@@ -218,10 +217,9 @@ def _adopt_rate(schedule: Any, rate: float | None) -> None:
         return
     # 0.01 is what a schedule has when it was told nothing.
     if getattr(schedule, "base_lr", rate) not in (rate, 0.01):
-        warnings.warn(
+        warn(
             f"The optimizer's learning_rate ({rate}) replaces the schedule's base_lr ({schedule.base_lr}). "
-            "Give both the same value.",
-            stacklevel=4,
+            "Give both the same value."
         )
     schedule.base_lr = rate
 

@@ -1,14 +1,13 @@
 """The base of the built-in optimizers: a pure rule under MXNet's class interface."""
 
 import functools
-import warnings
 from collections.abc import Sequence
 from numbers import Real
 from typing import Any, ClassVar, cast
 
 from .. import engine
 from .. import ndarray as nd
-from ..base import MXNetError, as_list
+from ..base import MXNetError, as_list, warn
 from ..engine.host.signals import Uninterrupted
 from ..ndarray import NDArray
 from ..ndarray.dispatch import overwrite
@@ -103,16 +102,16 @@ class RuleOptimizer(Optimizer):
                 groups = [slice(at, at + MAX_GROUP) for at in range(0, len(indices), MAX_GROUP)]
                 arrays = [self._arrays(indices[own], weights[own], grads[own], states[own], mixed) for own in groups]
                 hyper, calls = self._advance(indices), []
-                for own, (targets, layouts) in zip(groups, arrays):
+                for own, (targets, holdings) in zip(groups, arrays):
                     kinds, numbers = flatten(hyper, own)
-                    kernel = update_kernel(type(self).__name__, type(self)._rule, kinds, layouts, heavy)
+                    kernel = update_kernel(type(self).__name__, type(self)._rule, kinds, holdings, heavy)
                     calls.append((kernel, [*targets, *grads[own]], targets, numbers))
                 # Every group is checked before any is changed.
                 for kernel, inputs, targets, numbers in calls[1:]:
                     engine.specialize(kernel, [array.value for array in inputs], targets[0].context, len(numbers))
                 for at, call in enumerate(calls):
                     if at:
-                        engine.flush()
+                        engine.report(engine.Event.UPDATE)
                     overwrite(*call)
             except Exception as error:
                 self.__dict__.update(attributes)
@@ -144,8 +143,8 @@ class RuleOptimizer(Optimizer):
         states: Sequence[Any],
         multi_precision: bool,
     ) -> tuple[list[NDArray], tuple[tuple[bool, int, bool], ...]]:
-        """Return the arrays that an update writes, and each parameter's `kernels.Layout`."""
-        targets, layouts, lazy = [], [], self.lazy_update
+        """Return the arrays that an update writes, and each parameter's `kernels.Holding`."""
+        targets, holdings, lazy = [], [], self.lazy_update
         for index, weight, grad, state in zip(indices, weights, grads, states, strict=True):
             targets.append(weight)
             master = multi_precision and self._has_master(weight)
@@ -154,8 +153,10 @@ class RuleOptimizer(Optimizer):
                 state = state[1 - self._master_at]
             own = [array for array in as_list(state) if array is not None]
             targets += own
-            layouts.append((master, len(own), lazy and (grad.stype == "row_sparse" or index in self._sparse_gradients)))
-        return targets, tuple(layouts)
+            holdings.append(
+                (master, len(own), lazy and (grad.stype == "row_sparse" or index in self._sparse_gradients))
+            )
+        return targets, tuple(holdings)
 
     def _explained(
         self, error: Exception, indices: Sequence[Index], weights: Sequence[Any], grads: Sequence[Any]
@@ -189,10 +190,9 @@ def _is_pure(klass: Any) -> bool:
     if any(_replaced(klass, method) for method in (*_HOOKS, "_update_impl")):
         return False
     if _replaced(klass, "update") and klass._skips_update:
-        warnings.warn(
+        warn(
             f"{klass.__name__}.update is never called: as in MXNet, its base class goes around it. "
-            "Override update_multi_precision instead, and set aggregate_num = 0.",
-            stacklevel=2,
+            "Override update_multi_precision instead, and set aggregate_num = 0."
         )
         return True
     return not _replaced(klass, "update")

@@ -10,9 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from ..base import FLOAT32
 from ..engine import Kernel
 from ..engine.target import on_cpu
 from ..ops import update_rules
+from ..ops.core.rounding import normal
 from ..ops.update_rules import Rule
 
 # How a hyper-parameter reaches the kernel. None, True and False stand for themselves, and are compiled in.
@@ -21,7 +23,7 @@ SHARED, EACH = "shared", "each"
 Kinds = tuple[tuple[str, Any], ...]
 
 
-class Layout(NamedTuple):
+class Holding(NamedTuple):
     """One parameter's arrays, in order: its weight, its float32 master copy if any, and its states."""
 
     master: bool
@@ -45,7 +47,7 @@ def flatten(hyper: Mapping[str, Any], chosen: slice) -> tuple[Kinds, list[float]
             numbers += map(float, value[chosen])
         else:
             kinds.append((name, SHARED))
-            numbers.append(float(value))
+            numbers.append(normal(float(value), FLOAT32))
     return tuple(kinds), numbers
 
 
@@ -61,24 +63,26 @@ def _unflatten(kinds: Kinds, numbers: Array, count: int) -> tuple[dict[str, Arra
 
 
 @functools.lru_cache(maxsize=512)
-def update_kernel(name: str, rule: Rule, kinds: Kinds, layouts: tuple[tuple[Any, ...], ...], heavy: bool) -> Kernel:
+def update_kernel(name: str, rule: Rule, kinds: Kinds, holdings: tuple[tuple[Any, ...], ...], heavy: bool) -> Kernel:
     """Return the kernel from every parameter's arrays, followed by the gradients, to the new arrays."""
-    parameters = [Layout(*layout) for layout in layouts]
-    written = sum(1 + layout.master + layout.states for layout in parameters)
+    parameters = [Holding(*holding) for holding in holdings]
+    written = sum(1 + holding.master + holding.states for holding in parameters)
     fixed = {name: kind for name, kind in kinds if kind not in (SHARED, EACH)}
 
     # With jit, parameters of one shape share a trace.
     @functools.partial(jax.jit, static_argnums=0)
-    def update_one(layout: Layout, position: Array, numbers: Any, old: Sequence[Array], grad: Array) -> Sequence[Array]:
+    def update_one(
+        holding: Holding, position: Array, numbers: Any, old: Sequence[Array], grad: Array
+    ) -> Sequence[Array]:
         shared, each = numbers
         # Hidden from XLA, the position leaves parameters of one shape with the same code, which it compiles once.
         index = lax.optimization_barrier(position)
         own = {name: lax.dynamic_index_in_dim(vector, index, keepdims=False) for name, vector in each.items()}
-        weight, *states = old[layout.master :]
+        weight, *states = old[holding.master :]
         new = update_rules.run(rule, fixed | shared | own, weight, grad, states)
-        if layout.master:
+        if holding.master:
             new = (new[0].astype(old[0].dtype), *new)
-        if layout.lazy:
+        if holding.lazy:
             touched = jnp.any(grad != 0, axis=tuple(range(1, grad.ndim)), keepdims=True)
             new = tuple(jnp.where(touched, after, before) for after, before in zip(new, old))
         return lax.optimization_barrier(new) if on_cpu() else new
@@ -86,9 +90,9 @@ def update_kernel(name: str, rule: Rule, kinds: Kinds, layouts: tuple[tuple[Any,
     def update(numbers: Array, *arrays: Array) -> list[Array]:
         results: list[Array] = []
         hyper = _unflatten(kinds, numbers, len(parameters))
-        for position, (layout, grad) in enumerate(zip(parameters, arrays[written:])):
-            old = arrays[len(results) : len(results) + 1 + layout.master + layout.states]
-            results += update_one(layout, np.uint32(position), hyper, old, grad)
+        for position, (holding, grad) in enumerate(zip(parameters, arrays[written:])):
+            old = arrays[len(results) : len(results) + 1 + holding.master + holding.states]
+            results += update_one(holding, np.uint32(position), hyper, old, grad)
         return results
 
     def update_anywhere(numbers: Array, *arrays: Array) -> list[Array]:

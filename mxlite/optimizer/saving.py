@@ -1,11 +1,10 @@
 """Saving an optimizer's states and progress, and resuming from them."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..base import MXNetError, PathLike
+from ..base import MXNetError, PathLike, warn
 from ..formats import pickles, states
 from ..formats.files import check_path, open_input
 from ..formats.states import Record
@@ -85,10 +84,9 @@ class Saved:
         if schedule in saved and began.get(schedule) == initial.attributes.get(schedule):
             names.append(schedule)
         elif began.get(schedule) and now.get(schedule) and _differ(now[schedule], saved.get(schedule)):
-            warnings.warn(
+            warn(
                 f"The learning-rate schedule is not the one that {self.source} was saved with. It will be asked for "
-                f"the updates from {saved['num_update'] + 1} on, so count its steps from the start of the whole run.",
-                stacklevel=5,
+                f"the updates from {saved['num_update'] + 1} on, so count its steps from the start of the whole run."
             )
         return names
 

@@ -1,10 +1,9 @@
 """Checkpoints with the weights split by gate, which fused and unfused cells can both load."""
 
-import warnings
 from collections.abc import Callable, Sequence
 
 from .. import callback, symbol
-from ..base import PathLike, as_list
+from ..base import PathLike, as_list, warn
 from ..symbol import Symbol, checkpoints
 from .base import BaseRNNCell, States, Steps, Weights
 
@@ -47,7 +46,7 @@ def rnn_unroll(
     layout: str = "NTC",
 ) -> tuple[Steps, States]:
     """The old form of `cell.unroll`. Without inputs it makes a variable for each step: "t0_data" and so on."""
-    warnings.warn("Use cell.unroll() in place of rnn_unroll().", DeprecationWarning, stacklevel=2)
+    warn("Use cell.unroll() in place of rnn_unroll().", DeprecationWarning)
     if inputs is None:
         inputs = [symbol.var(f"{input_prefix}t{step}_data") for step in range(length)]
     return cell.unroll(length, inputs, begin_state=begin_state, layout=layout)

@@ -1,10 +1,9 @@
 """The side of a symbol that concerns shapes, dtypes and binding."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..base import FLOAT32, MXNetError, Shape
+from ..base import FLOAT32, MXNetError, Shape, warn
 from ..context import Context, as_context
 from ..executor import Executor, binding
 from ..graph import Output, infer, infer_dtypes
@@ -54,7 +53,7 @@ class Bindable(Handle):
         if all(is_known(shape) for group in groups for shape in group):
             return groups
         unknown = [node.name for node, shape in zip(self.graph.arguments, groups[0]) if not is_known(shape)]
-        warnings.warn(f"The shapes of {', '.join(unknown[:8]) or 'the outputs'} cannot be inferred.", stacklevel=2)
+        warn(f"The shapes of {', '.join(unknown[:8]) or 'the outputs'} cannot be inferred.")
         return None, None, None
 
     def infer_type_partial(self, *args: Any, **kwargs: Any) -> Groups:
@@ -122,7 +121,7 @@ class Bindable(Handle):
         self._given((), stype_dict or {})
         inferred = infer(graph, self._given_shapes((), kwargs), dtypes)
         binding.require_shapes(graph, inferred)
-        requests = binding.requests(grad_req, graph.arguments)
+        requests = binding.requests(grad_req, [node.name for node in graph.arguments])
         shared_args, shared_grads, shared_aux = dict(shared_buffer or {}), {}, {}
         if shared_exec is not None:
             their_args, their_grads, shared_aux = shared_exec.arg_dict, shared_exec.grad_dict, shared_exec.aux_dict

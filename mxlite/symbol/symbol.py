@@ -1,5 +1,6 @@
 """Symbol, the outputs of a graph."""
 
+import functools
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
@@ -51,6 +52,8 @@ class Symbol(Bindable, Arithmetic, OperatorMethods):
     """One or more outputs of a graph of operators. Make one with `mx.sym.var` and the operators of `mx.sym`."""
 
     _combine = staticmethod(combine)
+    # A node may be in many symbols, so a change of its outputs' names outdates the index of each.
+    _renamings = 0
 
     def _operator(self, name: str) -> Callable[..., Any]:
         return getattr(sys.modules[__package__], name)
@@ -94,7 +97,14 @@ class Symbol(Bindable, Arithmetic, OperatorMethods):
 
     def get_internals(self) -> "Symbol":
         """Return a group of every variable and every operator's outputs."""
-        return type(self)([output for node in self.graph.nodes for output in node.outputs])
+        internals = type(self)(self._internals.heads)
+        # Programs write `get_internals()[name]` for name after name, so the copies share one index.
+        internals._positions = self._internals._current_positions()
+        return internals
+
+    @functools.cached_property
+    def _internals(self) -> "Symbol":
+        return Symbol([output for node in self.graph.nodes for output in node.outputs])
 
     def get_children(self) -> "Symbol | None":
         """Return a group of the inputs of the last node, or None for a variable."""
@@ -107,15 +117,31 @@ class Symbol(Bindable, Arithmetic, OperatorMethods):
     def __iter__(self) -> Iterator["Symbol"]:
         return (type(self)([head]) for head in self.heads)
 
+    @functools.cached_property
+    def _positions(self) -> tuple[int, dict[str, int | None]]:
+        """How many nodes had been renamed, and each output's position by its name then: None if several share it."""
+        found: dict[str, int | None] = {}
+        for at, name in enumerate(self.list_outputs()):
+            found[name] = None if name in found else at
+        return Symbol._renamings, found
+
+    def _current_positions(self) -> tuple[int, dict[str, int | None]]:
+        if self._positions[0] != Symbol._renamings:
+            del self._positions
+        return self._positions
+
+    def _position(self, name: str) -> int:
+        positions = self._current_positions()[1]
+        if name not in positions:
+            raise ValueError(f"No output is named {name!r}.{suggest(name, positions)}")
+        if (found := positions[name]) is None:
+            raise ValueError(f"Several outputs are named {name!r}.")
+        return found
+
     def __getitem__(self, index: int | str | slice) -> "Symbol":
         """Select outputs by position or name."""
         if isinstance(index, str):
-            names = self.list_outputs()
-            if names.count(index) != 1:
-                problem = "Several outputs are" if index in names else "No output is"
-                hint = "" if index in names else suggest(index, names)
-                raise ValueError(f"{problem} named {index!r}.{hint}")
-            index = names.index(index)
+            index = self._position(index)
         if isinstance(index, slice):
             return type(self)(self.heads[index])
         if not hasattr(index, "__index__"):
@@ -156,6 +182,7 @@ class Symbol(Bindable, Arithmetic, OperatorMethods):
             if not isinstance(value, str):
                 raise ValueError(f"The attribute {key!r} must be a string, not {value!r}.")
             op = node.operation and node.operation.op
+            Symbol._renamings += key == "name" or bool(op and op.accepts(key))
             if key == "name":
                 node.name = value
             elif op and op.accepts(key) and key not in HIDDEN:
@@ -189,7 +216,8 @@ class Symbol(Bindable, Arithmetic, OperatorMethods):
     def _compose(self, *args: "Symbol", **kwargs: Any) -> None:
         """Like a call, in place."""
         self.heads = self(*args, **kwargs).heads
-        vars(self).pop("graph", None)
+        for derived in ("graph", "_internals", "_positions"):
+            vars(self).pop(derived, None)
 
     def astype(self, dtype: Any = None, **kwargs: Any) -> "Symbol":
         """Convert to another dtype."""

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from ..base import MXNetError
 from ..context import Context
 from ..engine import Step
-from .entry import Entry, Node, Sink, Traced
+from .entry import Entry, Output, Sink, Traced
 from .segment import Pending, Segment, Target
 
-Heads = Sequence[tuple[Node, Traced | None]]
+Heads = Sequence[tuple[Output, Traced | None]]
 SinksOf = Callable[[Entry], Mapping[int, Sink] | None]
 
 # A shorter tape is one kernel even if it holds a loop.
@@ -23,7 +23,7 @@ def backward(heads: Heads, retain: bool) -> dict[Sink, Traced]:
     return _propagate(heads, _SINKS, retain, record=False)
 
 
-def gradients(heads: Heads, sinks: Mapping[Node, Sink], retain: bool, record: bool) -> dict[Sink, Traced]:
+def gradients(heads: Heads, sinks: Mapping[Output, Sink], retain: bool, record: bool) -> dict[Sink, Traced]:
     """Like `backward`, with `sinks` in place of the attached ones. `record` puts the pass itself on the tape."""
     by_entry: dict[Entry, dict[int, Sink]] = {}
     for (entry, index), sink in sinks.items():
@@ -34,7 +34,7 @@ def gradients(heads: Heads, sinks: Mapping[Node, Sink], retain: bool, record: bo
 def _calls(heads: Heads) -> list[Entry]:
     """Return the recorded calls that the heads depend on, oldest first."""
     found: dict[Entry, None] = {}
-    stack: list[Node | None] = [node for node, _ in heads]
+    stack: list[Output | None] = [node for node, _ in heads]
     for entry, _ in filter(None, stack):
         if entry.parents:
             if entry not in found:
@@ -54,7 +54,7 @@ def _propagate(heads: Heads, sinks_of: SinksOf, retain: bool, record: bool) -> d
     flows: dict[Entry, list[Target | None]] = {}
     reached: dict[Sink, None] = {}
 
-    def targets_for(nodes: Iterable[Node | None]) -> list[Target | None]:
+    def targets_for(nodes: Iterable[Output | None]) -> list[Target | None]:
         targets: list[Target | None] = []
         for node in nodes:
             if node is None or node[0] in flows:

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 
 from ..base import is_float
-from ..engine import Step
+from ..engine import Step, policy, target
 
 Mask = tuple[bool, ...]
 
@@ -34,41 +34,57 @@ def replay(step: Step, numbers: Any, arrays: Sequence[Any], heads: Sequence[Any]
     outputs = [at for at, head in enumerate(heads) if head is not None and is_float(step.outputs[at].dtype)]
     if not inputs or not outputs:
         return {}
-    _, pull = _linearize(step, numbers, arrays, inputs, outputs)
-    return dict(zip(inputs, pull([heads[at] for at in outputs])))
+    pull = _replaying(step, tuple(inputs), tuple(outputs))
+    return dict(zip(inputs, pull(numbers, arrays, [heads[at] for at in outputs])))
+
+
+@functools.lru_cache(maxsize=policy.HEAVY_STEPS_KEPT)
+def _replaying(step: Step, inputs: tuple[int, ...], outputs: tuple[int, ...]) -> Callable[..., Sequence[Any]]:
+    """The function keeps its trace, so that a new tape of familiar steps differentiates nothing anew."""
+    return jax.jit(lambda numbers, arrays, heads: _linearize(step, numbers, arrays, inputs, outputs)[1](heads))
 
 
 class Split:
     """A step as a forward half, whose last output is the bundle of its residuals, and a backward half.
 
     Residuals that are plain inputs stay out of the bundle, and backward takes them from the inputs that it is given.
+    Each target's formulas have residuals of their own, and the first to be traced decides which inputs those are.
     """
-
-    _tree: Any
 
     def __init__(self, step: Step, mask: Mask) -> None:
         self.step = step
         self.inputs = [at for at, wanted in enumerate(mask) if wanted and is_float(step.inputs[at].dtype)]
         self.outputs = [at for at, item in enumerate(step.outputs) if is_float(item.dtype)]
-        kernel = dataclasses.replace(step.kernel, function=self._forward, donates=(), transient=(len(step.outputs),))
-        self.forward = Step(kernel, step.platform, step.count, *step.inputs)
+        # For each target, the structure of the pullback, and the input that each of its leaves is, if any.
+        self._pullbacks: dict[str | None, tuple[Any, list[int | None]]] = {}
         # The inputs that the backward half reads.
-        self.kept = sorted({source for source in self._sources if source is not None})
+        self.kept: Sequence[int] = range(len(step.inputs))
+        kernel = dataclasses.replace(step.kernel, function=self._forward, donates=(), fixed=())
+        self.forward = Step(kernel, step.target, step.count, *step.inputs)
+        self.kept = sorted({source for source in self._pullbacks[step.target][1] if source is not None})
 
     def _forward(self, numbers: Any, *arrays: Any) -> list[Any]:
         results, pull = _linearize(self.step, numbers, arrays, self.inputs, self.outputs)
-        leaves, self._tree = jax.tree.flatten(pull)
-        position = {id(array): at for at, array in enumerate(arrays)}
-        self._sources = [position.get(id(item)) for item in leaves]
-        return [*results, tuple(item for item, source in zip(leaves, self._sources) if source is None)]
+        leaves, tree = jax.tree.flatten(pull)
+        position = {id(arrays[at]): at for at in self.kept}
+        sources = [position.get(id(item)) for item in leaves]
+        self._pullbacks[target.current()] = tree, sources
+        return [*results, {target.current(): tuple(item for item, source in zip(leaves, sources) if source is None)}]
 
     def backward(self, arrays: Sequence[Any], heads: Sequence[Any]) -> dict[int, Any]:
         """Return input gradients by position. `arrays` are the kept inputs and then the bundle."""
-        kept, bundle = dict(zip(self.kept, arrays)), iter(arrays[-1])
-        pull = self._tree.unflatten([next(bundle) if source is None else kept[source] for source in self._sources])
+        ((origin, residuals),) = arrays[-1].items()
+        (tree, sources), kept, rest = self._pullbacks[origin], dict(zip(self.kept, arrays)), iter(residuals)
+        pull = tree.unflatten([next(rest) if source is None else kept[source] for source in sources])
         specs = self.step.outputs
         filled = [jnp.zeros_like(specs[at].struct) if heads[at] is None else heads[at] for at in self.outputs]
         return dict(zip(self.inputs, pull(filled)))
 
 
-split_for = functools.lru_cache(maxsize=512)(Split)
+_light_split = functools.lru_cache(maxsize=policy.LIGHT_STEPS_KEPT)(Split)
+_heavy_split = functools.lru_cache(maxsize=policy.HEAVY_STEPS_KEPT)(Split)
+
+
+def split_for(step: Step, mask: Mask) -> Split:
+    """Return a step's halves for the gradients of the inputs in `mask`, from a cache."""
+    return (_heavy_split if step.kernel.heavy else _light_split)(step, mask)

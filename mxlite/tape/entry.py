@@ -10,9 +10,9 @@ from ..engine import Spec, Step, Value
 from .derivative import Split, split_for
 
 # One output of an entry.
-Node = tuple["Entry", int]
+Output = tuple["Entry", int]
 # A value with its place on the tape, if it has one.
-Traced = tuple[Value, Node | None]
+Traced = tuple[Value, Output | None]
 
 _clock = itertools.count()
 
@@ -50,7 +50,7 @@ class Entry:
     freed = False
     live = False
 
-    def __init__(self, parents: Iterable[Node | None], specs: Sequence[Spec], ctx: Context) -> None:
+    def __init__(self, parents: Iterable[Output | None], specs: Sequence[Spec], ctx: Context) -> None:
         self.parents = list(parents)
         self.specs = specs
         self.ctx = ctx
@@ -72,7 +72,7 @@ class Entry:
         self.residuals = self.python = self.after = self.sinks = None
 
 
-def leaf(spec: Spec, ctx: Context, sink: Sink) -> Node:
+def leaf(spec: Spec, ctx: Context, sink: Sink) -> Output:
     """Return a new leaf whose gradient goes to `sink`."""
     entry = Entry((), (spec,), ctx)
     entry.live, entry.sinks = True, {0: sink}
@@ -82,7 +82,7 @@ def leaf(spec: Spec, ctx: Context, sink: Sink) -> Node:
 def call(
     step: Step,
     inputs: Sequence[Value],
-    parents: Iterable[Node | None],
+    parents: Iterable[Output | None],
     ctx: Context,
     numbers: Sequence[float] = (),
     costly: bool = False,
@@ -99,7 +99,7 @@ def call(
 
 
 def opaque(
-    parents: Sequence[Node | None],
+    parents: Sequence[Output | None],
     specs: Sequence[Spec],
     ctx: Context,
     python: Callable[[list[Traced]], Sequence[Traced | None]],

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from .. import engine
 from ..engine import Step
 from .derivative import Split
-from .entry import Entry, Node, Sink, Traced
+from .entry import Entry, Output, Sink, Traced
 from .segment import Pending, Segment
 
 
@@ -15,7 +15,7 @@ class RepeatedBackward:
     `leaves` are the call's parents, and `heads` the positions of the heads among its outputs.
     """
 
-    def __init__(self, leaves: Sequence[Node | None], heads: Sequence[int]) -> None:
+    def __init__(self, leaves: Sequence[Output | None], heads: Sequence[int]) -> None:
         self._targets = [None if node is None else (node[0].sinks or {})[0] for node in leaves]
         self._sinks: list[Sink] = list(dict.fromkeys(filter(None, self._targets)))
         self._adding = [sink for sink in self._sinks if sink.add]
@@ -30,7 +30,7 @@ class RepeatedBackward:
         if split in self._steps:
             inputs = [*map(entry.inputs.__getitem__, split.kept), residuals, *totals]
             values = engine.push_step(self._steps[split], inputs, entry.ctx)
-            engine.mark_backward(entry.ctx)
+            engine.report(engine.Event.BACKWARD)
         else:
             pending: Pending = {sink: [(total, None)] for sink, total in zip(self._adding, totals)}
             pending.update({(entry, at): [None] for at in self._heads})

@@ -12,10 +12,10 @@ from .. import engine
 from ..context import Context
 from ..engine import Kernel, Spec, Step, Value
 from .derivative import Split, replay
-from .entry import Entry, Node, Sink, Traced, call
+from .entry import Entry, Output, Sink, Traced, call
 
 # What gradients are summed for.
-Target = Node | Sink
+Target = Output | Sink
 # The gradients found so far. None stands for a gradient of ones.
 Pending = dict[Target, list[Traced | None]]
 # How to differentiate one entry, and the accumulators of its outputs and of its inputs (-1 for none).
@@ -34,14 +34,14 @@ class Segment:
         self.finished: list[Target] = []
         self.pulls: list[Pull] = []
         self.inputs: list[Value] = []
-        self.parents: list[Node | None] = []
+        self.parents: list[Output | None] = []
         self.numbers: list[float] = []
 
     def include(self, target: Target) -> int:
         """Have the segment sum the gradient of `target`, and return its accumulator."""
         return self.slots[target]
 
-    def forward_to(self, node: Node, sink: Sink) -> None:
+    def forward_to(self, node: Output, sink: Sink) -> None:
         """Add the gradient of a node, which must be complete, to a sink."""
         self.pulls.append((None, (self.slots[node],), (self.slots[sink],)))
 
@@ -84,7 +84,7 @@ class Segment:
         else:
             values = engine.push_step(step, self.inputs, self.ctx, self.numbers)
             pending.update({target: [(value, None)] for target, value in zip(slots, values)})
-        engine.mark_backward(self.ctx)
+        engine.report(engine.Event.BACKWARD)
         return step
 
 

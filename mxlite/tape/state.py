@@ -18,7 +18,7 @@ class State(threading.local):
         """Set the flag and return its old value."""
         before, self.recording = self.recording, recording
         if recording and not before:
-            engine.cut_after_backward()
+            engine.report(engine.Event.TRAINING_PASS)
         return before
 
 

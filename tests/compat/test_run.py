@@ -30,7 +30,7 @@ if __name__ == "__main__":
     try:
         import mxnet.onnx
     except ImportError as error:
-        print("migrating.md" in str(error))
+        print("onnx" in str(error))
     print(mx.__version__, sys.argv[1:], flush=True)
     command = [sys.executable, "-c", "import mxnet.io; print(mxnet.io.__name__)"]
     child = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)

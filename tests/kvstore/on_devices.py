@@ -1,6 +1,7 @@
 """Tests that need four JAX devices. test_store.py runs them in a process of their own."""
 
 import numpy as np
+import pytest
 from small_networks import (
     MOMENTUM,
     NET,
@@ -22,6 +23,18 @@ from mxlite import engine
 from mxlite.kvstore.collective import traffic
 
 CONTEXTS = [mx.cpu(1), mx.cpu(2)]
+
+
+@pytest.fixture(autouse=True)
+def compiled():
+    """The interpreter's results are NumPy's, and on no device of JAX's."""
+    with engine.compiling("always"):
+        yield
+
+
+def test_interpreted_results_are_summed_over_the_devices_too():
+    with engine.compiling("never"):
+        assert_close(weights(fitted(context=CONTEXTS)), weights(fitted()))
 
 
 def homes(arrays):

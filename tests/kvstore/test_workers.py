@@ -116,7 +116,7 @@ def test_a_death_is_reported_and_a_relaunch_ends_with_the_same_weights(healthy, 
     assert "Worker 0 has lost contact with another worker" in errors[0]
     for got, epochs in results(launch("killed_once", tmp_path), tmp_path):
         assert epochs == {1}
-        np.testing.assert_equal(got, healthy[0]["module"])
+        np.testing.assert_equal(got, healthy[0]["checkpointed"])
 
 
 @pytest.mark.parametrize(

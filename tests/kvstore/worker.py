@@ -75,6 +75,7 @@ def healthy(store, folder):
     return {
         "place": (store.rank, store.num_workers),
         "module": fit(store),
+        "checkpointed": fit(store, checkpoint=folder / "healthy"),
         "plain descent": fit(store, optimizer="sgd"),
         "accumulated": fit(store, accumulate=3, optimizer="sgd"),
         "collectives": [exchanged(store, batches=1), exchanged(store, accumulate=3), exchanged(store)],

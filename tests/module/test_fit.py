@@ -53,6 +53,7 @@ def test_a_debug_log_is_not_filled_with_jaxs_records(caplog):
     assert [record.name for record in caplog.records if record.name.startswith("jax")] == []
 
 
+@engine.compiling("always")
 def test_fit_compiles_the_training_step_at_most_twice():
     # A width that no other test uses, so that nothing is compiled already.
     hidden = mx.sym.BatchNorm(mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=13))

@@ -56,7 +56,7 @@ def run(epochs, seed=1, data=lambda: batches(shuffle=True), **options):
 def test_a_resumed_run_equals_an_uninterrupted_one(options, tmp_path):
     prefix = tmp_path / "new folder" / "run[1]"
     run(2, checkpoint=prefix, **options)
-    straight = run(4, **options)[0]
+    straight = run(4, checkpoint=tmp_path / "straight", **options)[0]
     assert run(4, seed=2, checkpoint=prefix, **options) == (straight, [2, 3])
     assert run(4, seed=3, checkpoint=prefix, **options) == (straight, [])
 
@@ -81,7 +81,7 @@ def test_every_optimizer_and_schedule_resumes_exactly(number, optimizer, tmp_pat
         return weights(module)["fc_weight"].tobytes()
 
     first = train(1, seed=1, checkpoint=tmp_path / "run")
-    assert first != train(2, seed=2, checkpoint=tmp_path / "run") == train(2, seed=1)
+    assert first != train(2, seed=2, checkpoint=tmp_path / "run") == train(2, seed=1, checkpoint=tmp_path / "straight")
 
 
 def test_fit_run_again_on_an_interrupted_module_goes_back_to_the_checkpoint(tmp_path):
@@ -108,7 +108,7 @@ def test_ctrl_c_loses_only_the_epoch_in_progress(tmp_path):
 
     with pytest.raises(KeyboardInterrupt):
         run(3, checkpoint=tmp_path / "run", batch_end_callback=interrupt)
-    assert run(3, seed=2, checkpoint=tmp_path / "run") == (run(3)[0], [1, 2])
+    assert run(3, seed=2, checkpoint=tmp_path / "run") == (run(3, checkpoint=tmp_path / "straight")[0], [1, 2])
 
 
 @pytest.mark.parametrize("extension", ["params", "states", "resume"])
@@ -152,7 +152,7 @@ def test_a_full_disk_at_any_file_raises_and_costs_only_that_epoch(extension, tmp
     with monkeypatch.context() as patch, pytest.raises(mx.MXNetError, match=f"{extension}: No space"):
         patch.setattr(os, "replace", replace)
         run(3, checkpoint=tmp_path / "run")
-    assert run(3, seed=2, checkpoint=tmp_path / "run") == (run(3)[0], [1, 2])
+    assert run(3, seed=2, checkpoint=tmp_path / "run") == (run(3, checkpoint=tmp_path / "straight")[0], [1, 2])
 
 
 def test_a_newer_format_is_refused(tmp_path, monkeypatch):
@@ -181,10 +181,10 @@ def test_an_optimizer_that_a_subclass_set_up_alone_is_refused_before_training(tm
         Own(NET).fit(mx.io.NDArrayIter(X, Y, 4), num_epoch=1, checkpoint=tmp_path / "run")
 
 
-def test_a_long_run_whose_metric_reads_every_batch_keeps_one_program():
+def test_a_long_run_whose_metric_reads_every_batch_keeps_one_program(tmp_path):
     """A second one would round differently, from a step that depends on where the run was resumed."""
     module, metric = mx.mod.Module(LINEAR), mx.metric.np(lambda label, output: float(output.sum()))
     data = mx.io.NDArrayIter(np.ones((160, 11)), np.zeros(160), 2)
     before = mx.engine.compiles.count
-    module.fit(data, eval_metric=metric, num_epoch=1)
+    module.fit(data, eval_metric=metric, num_epoch=1, checkpoint=tmp_path / "run")
     assert sum(record.heavy for record in mx.engine.compiles.since(before)) == 1

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from mxlite.engine.target import targeting
+from mxlite.engine import tracing
 from mxlite.ops import OPERATORS, PythonOperator, configure, find
 
 ROWS = [
@@ -57,7 +57,7 @@ def check_against_differences(row, program, point, gradients):
 @pytest.mark.parametrize("row", ROWS)
 def test_gradient_is_right_and_can_itself_be_differentiated(row):
     point = [item.values for item in row.inputs if item.varies]
-    with jax.enable_x64(True), targeting(jax.default_backend()):
+    with tracing(jax.default_backend()):
         program = jax.jit(jax.value_and_grad(weighted_sum(row), has_aux=True), compiler_options=QUICK_COMPILE)
         (_, heads), gradients = jax.device_get(program(point))
         if row.rule:

@@ -1,19 +1,16 @@
 """The record of compiles, and the warning for a loop that keeps causing them."""
 
 import collections
-import os
 import sys
 import traceback
-import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ...base import is_inside, warn
 from ..kernel import Step
 
 # More than the buckets or image sizes that a program usually settles on.
 ROUNDS_BEFORE_WARNING = 40
-
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
 class Compile(NamedTuple):
@@ -53,7 +50,7 @@ class CompileLog:
             self._rounds.clear()
             self._previous.clear()
         stack = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_stack(sys._getframe())]
-        place = tuple(item for item in stack if not item[0].startswith(_PACKAGE))
+        place = tuple(item for item in stack if not is_inside(item[0]))
         by_key = {hash((place, *(step.kernel.name for step in steps))): steps for steps in programs}
         self._rounds.update(by_key.keys())
         for key, steps in by_key.items():
@@ -61,8 +58,7 @@ class CompileLog:
                 self._has_warned = True
                 names = ", ".join(dict.fromkeys(step.kernel.name for step in steps))
                 message = f"This line has had {names} compiled {self._rounds[key]} times, which is slow: "
-                level = stack.index(place[0]) + 1 if place else 1
-                warnings.warn(message + _cause(self._previous[key], steps), stacklevel=level)
+                warn(message + _cause(self._previous[key], steps))
                 self._previous.clear()
                 return
             if self._rounds[key] >= ROUNDS_BEFORE_WARNING - 1:

@@ -1,4 +1,4 @@
-"""From a lowered program to an executable, with the options that suit its device."""
+"""XLA's options for a program."""
 
 import functools
 from collections.abc import Sequence
@@ -7,8 +7,7 @@ from typing import Any
 import jax
 
 from ..devices import Device
-from ..kernel import Step
-from . import disk_cache
+from ..kernel import BundleSpec, Step
 
 _CPU_OPTIONS: dict[str, Any] = {
     # YNNPACK has the faster matrix product, but its other fusions are several times slower than XLA's own loops.
@@ -21,32 +20,27 @@ _CPU_OPTIONS: dict[str, Any] = {
 _SMALL = 2**19
 
 
-def _cpu_options(steps: Sequence[Step]) -> dict[str, Any]:
-    options = dict(_CPU_OPTIONS)
-    if max(step.largest for step in steps) <= _SMALL:
+def options_for(device: Device, steps: Sequence[Step]) -> dict[str, Any]:
+    """Return the options that suit a program of these steps."""
+    if device.platform != "cpu":
+        return {}
+    options, specs = dict(_CPU_OPTIONS), {item for step in steps for item in (*step.inputs, *step.outputs)}
+    bundles = [item.struct_for("cpu") for item in specs if isinstance(item, BundleSpec)]
+    if all(item.size * item.dtype.itemsize <= _SMALL for item in [*specs, *jax.tree.leaves(bundles)]):
         options["xla_cpu_experimental_ynn_fusion_type"] = ""
     # Level 3 unrolls a loop over 16 to 24 channels and then vectorizes the wrong axis, which makes several gradients
     # three times slower. Prediction keeps it, because fewer channels gain from it.
-    if any(item.is_bundle for step in steps for item in (*step.inputs, *step.outputs)):
+    if bundles:
         options["xla_backend_optimization_level"] = 2
     return options
 
 
-def compile_for(device: Device, lowered: Any, steps: Sequence[Step]) -> tuple[Any, bool]:
-    """Return the executable of a program of these steps, and whether it came from the disk cache."""
-    options = _cpu_options(steps) if device.platform == "cpu" else {}
-    entry = disk_cache.entry_for(lowered, device, options)
-    executable = entry and disk_cache.load(entry, lowered, device)
-    if executable:
-        return executable, True
+def compile_with(lowered: Any, device: Device, options: dict[str, Any]) -> Any:
+    """Compile with those of the options that this version of JAX has."""
     try:
-        executable = lowered.compile(options)
+        return lowered.compile(options)
     except (jax.errors.JaxRuntimeError, ValueError):
-        # Options come and go between JAX's versions.
-        executable = lowered.compile(dict(item for item in options.items() if _is_known(device, *item)))
-    if entry is not None:
-        disk_cache.store(entry, executable)
-    return executable, False
+        return lowered.compile(dict(item for item in options.items() if _is_known(device, *item)))
 
 
 @functools.cache

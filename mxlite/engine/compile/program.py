@@ -1,91 +1,116 @@
-"""Programs: lists of steps compiled as one XLA executable, and cached by their structure."""
+"""Programs: lists of steps that are compiled as one XLA executable, and cached by their structure."""
 
 import functools
 import itertools
-import time
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 
-from ..devices import Device, tracing
-from ..host.allocator import heap
-from ..host.threads import mark_as_batch
-from ..kernel import Step, numbers_struct
-from ..moves import in_numpy
-from .log import Compile, compiles
-from .options import compile_for
+from .. import policy
+from ..devices import Device
+from ..hoisting import Hoisted, hoisted
+from ..kernel import Step, numbers_struct, structs
+from ..value import Failure, Value
+from .building import build
 
 # A step and the registers of its inputs. The program's inputs come first; each step's outputs take the next ones.
-Instruction = tuple[Step, tuple[int, ...]]
+Line = tuple[Step, tuple[int, ...]]
+# From the inputs, the numbers and the inputs' values to the outputs, followed by an array that is ready when they are.
+Executable = Callable[[list[Any], Any, Iterable[Value]], list[Any]]
 
-# The last of these runs compiles it, which is when a repeated list of light calls is fused.
-RUNS_IN_NUMPY = 4
+_clock = itertools.count()
+# The programs that have an executable.
+_compiled: set["Program"] = set()
+_evicting = threading.Lock()
 
 
 class Program:
-    """Instructions over `arity` inputs, of which the first `donated` give their buffers to the first outputs."""
+    """Lines over `arity` inputs, of which the first `donated` give their buffers to the first outputs."""
 
     def __init__(
-        self, device: Device, instructions: tuple[Instruction, ...], arity: int, donated: int, outputs: tuple[int, ...]
+        self, device: Device, lines: tuple[Line, ...], arity: int, donated: int, outputs: tuple[int, ...]
     ) -> None:
-        self.device = device
-        self.instructions = instructions
-        self.arity = arity
-        self.donated = donated
-        self.outputs = outputs
-        self.count = sum(step.count for step, _ in instructions)
-        self.sightings = 0
-        self.executable: Callable[..., Any] | None = None
+        self.device, self.lines, self.arity, self.donated, self.outputs = device, lines, arity, donated, outputs
+        self.steps = [step for step, _ in lines]
+        self.heavy = any(step.kernel.heavy for step in self.steps)
+        self.executable: Executable | None = None
+        self._taken = 0
+        self._compiling = threading.RLock()
 
-    def compile(self) -> None:
-        """Set `executable`, a function of the inputs followed by the numbers, if there are any."""
-        (step, sources), *others = self.instructions
-        move = None if others else in_numpy(step)
-        if move is None:
-            self._compile_with_xla()
-            return
-        runs = itertools.count(1)
+    def take(self) -> Executable | None:
+        """Return the executable, if there is one, and keep it from being the next to go."""
+        self._taken = next(_clock)
+        return self.executable
 
-        def unfamiliar(*inputs: Any) -> list[Any]:
-            if next(runs) == RUNS_IN_NUMPY:
-                self._compile_with_xla()
-            results = move([inputs[at] for at in sources])
-            return [self.device.put(results[at - self.arity]) for at in self.outputs]
+    def failure(self, error: Exception) -> Failure:
+        """Return what the outputs hold after this error."""
+        return Failure(f"Running {', '.join(step.kernel.name for step in self.steps)} failed: {error}")
 
-        self.executable = unfamiliar
+    def compile(self) -> Executable:
+        """Make the executable, unless another thread has, and drop the one that has been unused for longest."""
+        with self._compiling:
+            executable = self.executable = self.take() or self._build()
+        with _evicting:
+            _compiled.add(self)
+            if len(_compiled) > policy.EXECUTABLES_KEPT:
+                _compiled.remove(oldest := min(_compiled, key=lambda program: program._taken))
+                oldest.executable = None
+                policy.forget(oldest)
+        return executable
 
-    def _compile_with_xla(self) -> None:
-        start = time.perf_counter()
-        steps = [step for step, _ in self.instructions]
-        structs = {at: item.struct for step, sources in self.instructions for at, item in zip(sources, step.inputs)}
-        arguments = [structs[at] for at in range(self.arity)] + [numbers_struct(self.count)] * bool(self.count)
-        sharding = self.device.sharding
-        jitted = jax.jit(
-            lambda *inputs: self._evaluate(*inputs),
-            in_shardings=sharding,
-            out_shardings=sharding,
-            donate_argnums=range(self.donated),
-            # The disk cache tells programs apart by their text, which must therefore show every input.
-            keep_unused=True,
-        )
-        with tracing(self.device.platform):
-            self.executable, cached = compile_for(self.device, jitted.lower(*arguments), steps)
-        heap.release_if_grown()
-        if self.device.platform == "cpu":
-            mark_as_batch()
-        names = tuple(step.kernel.name for step in steps)
-        compiles.add(Compile(names, any(step.kernel.heavy for step in steps), time.perf_counter() - start, cached))
+    def _build(self) -> Executable:
+        platform, count = self.device.platform, sum(step.count for step in self.steps)
+        parts = self._hoisted_parts() if platform == "cpu" else {}
+        earlies = [(part, self._early(part.early), self.lines[at][1]) for at, part in parts.items()]
+        # Inputs that only the early parts read are left out.
+        specs = {
+            sources[index]: step.inputs[index]
+            for at, (step, sources) in enumerate(self.lines)
+            for index in (parts[at].rest if at in parts else range(len(sources)))
+        }
+        read = [at for at in range(self.arity) if at in specs]
+        arguments = structs([specs[at] for at in read], [platform] * len(read))
+        prepared = [[item.struct for item in part.early.outputs] for part in parts.values()]
 
-    def _evaluate(self, *inputs: Any) -> list[Any]:
-        registers = list(inputs[: self.arity])
-        numbers = inputs[-1] if self.count else jax.numpy.zeros(0, "float64")
-        start = 0
-        for step, sources in self.instructions:
-            own = jax.lax.slice(numbers, (start,), (start + step.count,))
-            registers += step.function(own, *(registers[at] for at in sources))
-            start += step.count
-        return [registers[at] for at in self.outputs]
+        def evaluate(*inputs: Any) -> list[Any]:
+            registers = list(map(dict(zip(read, inputs)).get, range(self.arity)))
+            numbers, start = inputs[-1] if count else jnp.zeros(0, "float64"), 0
+            handed = dict(zip(parts, inputs[len(read) :]))
+            for at, (step, sources) in enumerate(self.lines):
+                own = jax.lax.slice(numbers, (start,), (start := start + step.count,))
+                arrays = [registers[source] for source in sources]
+                registers += parts[at].late(own, arrays, handed[at]) if at in parts else step.function(own, *arrays)
+            return [*(registers[at] for at in self.outputs), jnp.zeros((), bool)]
+
+        numbers = [numbers_struct(count)] * bool(count)
+        compiled = build(self.device, evaluate, [*arguments, *prepared, *numbers], self.donated, self.steps)
+
+        def execute(inputs: list[Any], numbers: Any, values: Iterable[Value]) -> list[Any]:
+            if earlies:
+                values = list(values)
+                results = [part.results(early, sources, inputs, values) for part, early, sources in earlies]
+                inputs = [*map(inputs.__getitem__, read), *results]
+            with jax.enable_x64(True):
+                return compiled(*inputs, numbers) if count else compiled(*inputs)
+
+        return execute
+
+    def _hoisted_parts(self) -> dict[int, Hoisted]:
+        """Divide the steps that work on weights alone, where the program neither computes nor replaces those."""
+        parts = {}
+        for at, (step, sources) in enumerate(self.lines):
+            fixed = tuple(index for index in step.kernel.fixed if self.donated <= sources[index] < self.arity)
+            if fixed and (part := hoisted(step, fixed)) is not None:
+                parts[at] = part
+        return parts
+
+    def _early(self, step: Step) -> Executable:
+        arity = len(step.inputs)
+        outputs: Sequence[int] = range(arity, arity + len(step.outputs))
+        return program_for(self.device, ((step, tuple(range(arity))),), arity, 0, tuple(outputs)).compile()
 
 
-program_for = functools.lru_cache(maxsize=512)(Program)
+program_for = functools.lru_cache(maxsize=policy.PROGRAMS_KEPT)(Program)

@@ -13,7 +13,7 @@ def mark_as_batch() -> None:
     There is one for each core. By default a waking one interrupts Python, which is preparing the next small step.
     """
     tasks = Path("/proc/self/task")
-    if not hasattr(os, "SCHED_BATCH") or not os.access(tasks, os.R_OK):
+    if os.environ.get("MXLITE_BATCH_THREADS") == "0" or not hasattr(os, "SCHED_BATCH") or not os.access(tasks, os.R_OK):
         return
     for thread in map(int, os.listdir(tasks)):
         with contextlib.suppress(OSError):  # the thread has ended, or a sandbox forbids it

@@ -4,11 +4,10 @@ import collections
 import contextlib
 import re
 import threading
-import warnings
 from collections.abc import Callable, Container, Iterator
 from typing import Any, Self
 
-from ...base import MXNetError, PathLike
+from ...base import MXNetError, PathLike, warn
 from ...name import NameManager, Prefix
 from ..parameter import Parameter, ParameterDict, files
 from ..parameter.single import Contexts
@@ -182,10 +181,9 @@ class Block(Marking):
     def _warn_of_strays(self, registered: Container[int]) -> None:
         for key, item in vars(self).items():
             if key != "_children" and _holds_blocks(item, registered):
-                warnings.warn(
+                warn(
                     f"{type(self).__name__}.{key} holds blocks that are not registered, so they are neither "
-                    "initialized nor trained: put them in an nn.Sequential, or call register_child().",
-                    stacklevel=3,
+                    "initialized nor trained: put them in an nn.Sequential, or call register_child()."
                 )
 
     def _collect_params_with_prefix(self, prefix: str = "") -> dict[str, Parameter]:

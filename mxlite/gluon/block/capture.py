@@ -4,11 +4,13 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ... import symbol
 from ...base import MXNetError, Shape
 from ...context import Context
 from ...executor import CachedOp
-from ...graph import Output
+from ...graph import Output, infer_dtypes
 from ...ndarray import NDArray
 from ...symbol import Symbol
 from ..parameter import Parameter
@@ -110,6 +112,19 @@ class Capture:
             param = self.others.get(name)
             if shape and isinstance(param, Parameter):
                 param.shape = shape
+
+    def infer_dtypes(self, dtypes: Sequence[Any]) -> list[tuple[Parameter, np.dtype]]:
+        """Return the parameters to which the dtypes of the inputs give another dtype than they have."""
+        graph = self.whole.graph
+        given = {str(variable.name): dtype for variable, dtype in zip(self.inputs, dtypes)}
+        # What has a dtype whatever the inputs are, as an embedding does, keeps the one that it has.
+        settled = infer_dtypes(graph, {}, strict=False, declared=False)
+        for node in graph.variables:
+            if Output(node, 0) in settled and node.name in self.others:
+                given[node.name] = getattr(self.others[node.name], "dtype", settled[Output(node, 0)])
+        found = infer_dtypes(graph, given, strict=False, declared=False)
+        pairs = ((self.others.get(node.name), found.get(Output(node, 0))) for node in graph.variables)
+        return [(p, dtype) for p, dtype in pairs if isinstance(p, Parameter) and dtype is not None and dtype != p.dtype]
 
     @functools.cached_property
     def _probes(self) -> list[tuple[str, str, Output]]:

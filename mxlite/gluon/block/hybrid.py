@@ -2,12 +2,11 @@
 
 import inspect
 import os
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 from ... import ndarray, symbol
-from ...base import MXNetError, PathLike, Shape
+from ...base import MXNetError, PathLike, Shape, as_dtype, is_float, warn
 from ...ndarray import NDArray
 from ...symbol import Symbol
 from ...tape import state
@@ -134,11 +133,14 @@ class HybridBlock(Block):
             return self.forward(*args, **kwargs)
         return self.hybrid_forward(ndarray, *args, **kwargs, **params)
 
+    def _has_forward(self) -> bool:
+        return any(getattr(block, "_writes_forward", False) for _, block in self._walk())
+
     def _with_graph(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         arrays: list[NDArray] = []
         in_form = [flatten(args, arrays, "inputs"), flatten(kwargs, arrays, "inputs")]
         if self._traces is None:
-            self._traces = any(getattr(block, "_writes_forward", False) for _, block in self._walk())
+            self._traces = self._has_forward()
         key: Any = repr(in_form)
         if self._traces:
             # One array given twice is one variable, which would be wrong for two different arrays.
@@ -163,10 +165,7 @@ class HybridBlock(Block):
 
     def _keep(self, key: Any, capture: Capture | None, in_form: Any, obstacle: str = "") -> None:
         if obstacle and None not in self._captures.values():
-            warnings.warn(
-                f"{self.name} runs operator by operator although it is hybridized, since its forward pass {obstacle}.",
-                stacklevel=6,
-            )
+            warn(f"{self.name} runs operator by operator although it is hybridized, since its forward pass {obstacle}.")
         if len(self._captures) >= MAX_CAPTURES:
             self._captures.pop(next(iter(self._captures)))
         self._captures[key] = None if obstacle else capture
@@ -191,8 +190,21 @@ class HybridBlock(Block):
             Capture.with_symbols(self, in_form, arrays).infer_shapes([array.shape for array in arrays])
 
     def infer_type(self, *args: Any) -> None:
-        """Cast the parameters to the dtypes that example inputs call for."""
-        self.cast(first_tensor(args).dtype)
+        """Cast the parameters to the dtypes that example inputs call for. The others, such as an embedding's, stay."""
+        arrays: list[NDArray] = []
+        in_form = [flatten(args, arrays, "inputs"), flatten({}, arrays, "inputs")]
+        if self._has_forward():
+            # Without a graph there is only the first input to go by.
+            if is_float(as_dtype(arrays[0].dtype)):
+                self.cast(arrays[0].dtype)
+            return
+        for param, dtype in Capture.with_symbols(self, in_form, arrays).infer_dtypes([x.dtype for x in arrays]):
+            if not is_float(dtype) and is_float(as_dtype(param.dtype)):
+                raise MXNetError(f"These inputs would make {param.name} {dtype}, losing its values: convert them.")
+            param.cast(dtype.type)
+        for _, block in self._walk():
+            if isinstance(block, HybridBlock):
+                block._clear_cached_op()
 
     def export(self, path: PathLike, epoch: int = 0, remove_amp_cast: bool = True) -> tuple[str, str]:
         """Write the latest graph to "path-symbol.json" and its values to "path-0000.params", and return those names.

@@ -1,10 +1,9 @@
 """Intermediate results that a block's forward pass marks, so that their gradients can be asked for."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ...base import MXNetError, as_list, suggest
+from ...base import MXNetError, as_list, suggest, warn
 from ...ndarray import NDArray
 from ...tape import state
 from ..arguments import one_of
@@ -68,10 +67,9 @@ class Marking:
         output = first_tensor(result)
         for mark in self._marks.values():
             if mark._followed and isinstance(output, NDArray) and _used_as_constant(mark.data(), output):
-                warnings.warn(
+                warn(
                     f"The input {mark.name!r} was used before it was marked, or through detach(), and its gradient "
-                    "leaves out those uses. Mark it at the start of the forward pass, or call attach_grad() on it.",
-                    stacklevel=3,
+                    "leaves out those uses. Mark it at the start of the forward pass, or call attach_grad() on it."
                 )
 
     def intermediate(self, names: str | Sequence[str], var_arrays: Any, grad_req: str = "write") -> Any:

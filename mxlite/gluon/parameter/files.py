@@ -1,11 +1,10 @@
 """Reading and writing files of named parameters."""
 
 import os
-import warnings
 from collections.abc import Mapping
 
 from ... import ndarray
-from ...base import MXNetError, PathLike, suggest
+from ...base import MXNetError, PathLike, suggest, warn
 from ...ndarray import NDArray
 from .single import Contexts, Parameter, ParameterError
 
@@ -61,10 +60,9 @@ def restore(
             "Pass ignore_extra=True to skip those arrays."
         )
     if missing and extra and not pairs:
-        warnings.warn(
+        warn(
             f"Nothing was loaded from {source}: it has {_few(extra)}, but the parameters are {_few(missing)}. "
-            "Check the prefix of the block.",
-            stacklevel=3,
+            "Check the prefix of the block."
         )
     for param, array in pairs:
         try:

@@ -2,14 +2,13 @@
 
 import contextlib
 import operator
-import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ... import autograd, initializer, ndarray, symbol
-from ...base import MXNetError, Shape, as_dtype, as_list
+from ...base import MXNetError, Shape, as_dtype, as_list, warn
 from ...context import Context, as_context, cpu, current_context
 from ...ndarray import NDArray, dispatch
 from ...ops.core.operation import merge_shapes
@@ -158,7 +157,7 @@ class Parameter:
     ) -> None:
         """Fill the parameter on each of `ctx`, by the first given of `init`, its own and `default_init` (Uniform)."""
         if self._data is not None and not force_reinit:
-            warnings.warn(f"{self.name!r} keeps its values: pass force_reinit=True to draw new ones.", stacklevel=2)
+            warn(f"{self.name!r} keeps its values: pass force_reinit=True to draw new ones.")
             return
         if not (self._shape_is_known or self._allow_deferred_init):
             raise ValueError(

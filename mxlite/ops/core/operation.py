@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from ...base import MXNetError, Shape
 from .attributes import Attrs
 from .registry import Operator, PythonOperator
+from .rounding import normal
 
 _BAD_INPUT = (TypeError, ValueError, IndexError, ZeroDivisionError, NotImplementedError)
 # Inputs that usually stay the same from one prediction to the next.
@@ -42,7 +43,8 @@ class Operation:
         self, arrays: Sequence[Any], key: Any = None, is_train: bool = False, layer: str = "", **runtime: Any
     ) -> list[Any]:
         """Trace the body. Return its outputs, followed by any observations or mutated inputs."""
-        op, keywords = self.op, {**self.keywords, **runtime}
+        op, dtype = self.op, arrays[0].dtype if arrays else None
+        keywords = {name: normal(value, dtype) for name, value in self.keywords.items()} | runtime
         if op.is_random:
             keywords["key"] = key
         if op.uses_mode:

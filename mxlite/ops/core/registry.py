@@ -70,7 +70,14 @@ class Operator:
         hints: Tuning attributes that are accepted and have no effect.
         loss: The gradient ignores the head gradient, so `backward` needs none.
         differentiable: False where no gradient flows to any input.
-        heavy: Too costly to recompute in backward, so a recorded call keeps its residuals.
+        keeps_residuals: Too costly to recompute in backward, so a recorded call keeps its residuals.
+        elementwise: Each element of the output comes from the same place in the broadcast inputs.
+        keeps_values: The output holds the first input's elements as they are, in some shape or order.
+        replaces_part: The output is the first input with a part replaced, so it may take over that input's buffer.
+        multiplies: Its work is a matrix product, which is done in a Module's `compute_dtype`.
+        averages: It takes the mean over `axis`.
+        classifies: A loss layer whose label holds class numbers.
+        channels_last: How it works on feature maps that have their channels last; see `channels.py`.
         numpy: Follows NumPy, with rank 0 and mixed dtypes, and not `mx.nd`.
     """
 
@@ -91,7 +98,14 @@ class Operator:
     hints: Names = ()
     loss: bool = False
     differentiable: bool = True
-    heavy: bool = False
+    keeps_residuals: bool = False
+    elementwise: bool = False
+    keeps_values: bool = False
+    replaces_part: bool = False
+    multiplies: bool = False
+    averages: bool = False
+    classifies: bool = False
+    channels_last: Callable[[Any, Sequence[Any]], tuple[Any, list[Any]] | None] | None = None
     numpy: bool = False
 
     @functools.cached_property

@@ -16,45 +16,42 @@ from ..core.attributes import Shape
 from . import winograd
 from .products import few_rows_product, has_few_rows
 from .reductions import channel_sums
+from .thresholds import COPY_COST, FEW_WINDOWS, MAX_PRODUCTS, MAX_TERMS, WINOGRAD_CHANNELS, WINOGRAD_TILES
 from .windows import Grid, Phases, contiguous, padded, slices, taps, total
-
-# The most products for one output that are written out as one loop.
-_MAX_TERMS = 49
-# For each size of Winograd's tiles, the fewest channels at which the transforms cost less than they save.
-_WINOGRAD_CHANNELS = {4: 16, 2: 64}
-# With fewer tiles, reading the larger filters costs more.
-_WINOGRAD_TILES = 48
-# Up to this many windows, a copy of them and a matrix product beat XLA's convolution.
-_FEW_WINDOWS = 256
-# Copying one element of a window costs about as much as multiplying it by this many filters.
-_COPY_COST = 30
-# The most elements of a matrix that holds a product for each tap.
-_MAX_PRODUCTS = 2**23
 
 
 def convolve(data: Array, filters: Array, grid: Grid) -> Array:
-    """Correlate a map with filters."""
+    """Correlate a map with filters. Unless the pass is differentiated, each output sees its own window alone."""
     tile = _winograd_tile(data.shape, filters.shape, grid)
-    return winograd.convolve(data, filters, grid, tile) if tile else _convolve(data, filters, grid)
+    return _in_tiles(data, filters, grid, tile, data.shape) if tile else _convolve(data, filters, grid)
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3, 4))
+def _in_tiles(data: Array, filters: Array, grid: Grid, tile: int, shape: Shape) -> Array:
+    # JAX runs this body only if nothing differentiates it, and otherwise the pair below.
+    return _forward(data, filters, grid)
+
+
+_in_tiles.defvjp(winograd.forward, winograd.gradients)
 
 
 def _winograd_tile(data: Shape, filters: Shape, grid: Grid) -> int | None:
     if (grid.kernel, grid.stride, grid.dilate) != ((3, 3), (1, 1), (1, 1)) or filters[2] != data[3]:
         return None
     counts = grid.counts(data)
-    for tile, channels in _WINOGRAD_CHANNELS.items():
+    for tile, channels in WINOGRAD_CHANNELS.items():
         tiles = data[0] * math.prod(-(-count // tile) for count in counts)
-        if min(filters[2:]) >= channels and tiles >= _WINOGRAD_TILES and min(counts) >= tile:
+        if min(filters[2:]) >= channels and tiles >= WINOGRAD_TILES and min(counts) >= tile:
             return tile
     return None
 
 
 def _is_depthwise(data: Shape, filters: Shape) -> bool:
-    return filters[2:] == (1, data[3]) and math.prod(filters[:2]) <= _MAX_TERMS
+    return filters[2:] == (1, data[3]) and math.prod(filters[:2]) <= MAX_TERMS
 
 
 def _is_one_product(data: Shape, filters: Shape, grid: Grid) -> bool:
-    is_few = data[0] * math.prod(grid.counts(data)) <= _FEW_WINDOWS
+    is_few = data[0] * math.prod(grid.counts(data)) <= FEW_WINDOWS
     return filters[2] == data[3] and (grid.kernel == (1, 1) or is_few)
 
 
@@ -91,7 +88,7 @@ def _forward(data: Array, filters: Array, grid: Grid) -> Array:
     channels, matrix = data.shape[3], filters.reshape(-1, filters.shape[3])
     if _is_depthwise(data.shape, filters.shape):
         return total(map(jnp.multiply, taps(data, grid), contiguous(matrix)))
-    if filters.shape[2] == channels <= 4 and len(matrix) <= _MAX_TERMS:
+    if filters.shape[2] == channels <= 4 and len(matrix) <= MAX_TERMS:
         # Images come with their channels first, so each of these few is a plane of its own.
         seen = itertools.chain(*zip(*(taps(data[..., at : at + 1], grid) for at in range(channels))))
         return lax.optimization_barrier(total(map(jnp.multiply, seen, contiguous(matrix))))
@@ -120,8 +117,8 @@ def _prefers_products_by_tap(data: Shape, filters: Shape, grid: Grid) -> bool:
     """It copies an element for each output instead of each input, and multiplies no padding."""
     pixels, windows = math.prod(data[:3]), data[0] * math.prod(grid.counts(data))
     count, inputs, outputs = math.prod(grid.kernel), *filters[2:]
-    is_cheaper = pixels * outputs * (inputs + 2 * _COPY_COST) < windows * inputs * (outputs + _COPY_COST)
-    return count > 1 and is_cheaper and pixels * count * outputs <= _MAX_PRODUCTS
+    is_cheaper = pixels * outputs * (inputs + 2 * COPY_COST) < windows * inputs * (outputs + COPY_COST)
+    return count > 1 and is_cheaper and pixels * count * outputs <= MAX_PRODUCTS
 
 
 def _products_by_tap(data: Array, filters: Array, grid: Grid) -> Array:
@@ -157,7 +154,21 @@ _convolve.defvjp(lambda data, filters, grid: (_convolve(data, filters, grid), (d
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3))
 def deconvolve(data: Array, filters: Array, grid: Grid, shape: Shape) -> Array:
     """Apply the transpose of the convolution that takes a map of this `shape`."""
-    return _data_gradient(data, filters, grid, shape)
+    is_grouped = filters.shape[2] != shape[3] and not _is_depthwise(shape, filters.shape)
+    if is_grouped or grid.dilate != (1, 1) or not any(size % step for size, step in zip(grid.kernel, grid.stride)):
+        return _data_gradient(data, filters, grid, shape)
+    # Filling the filters up to whole strides would carry a NaN beyond its window. So each place in a block of one
+    # stride gets a convolution with the taps that it has.
+    phases, blocks = Phases(grid, shape), []
+    for row, column in itertools.product(*map(range, grid.stride)):
+        own = filters[row :: grid.stride[0], column :: grid.stride[1]][::-1, ::-1]
+        own = own if own.shape[2] != shape[3] else own.swapaxes(2, 3)
+        missing = [far - size for far, size in zip(phases.grid.kernel, own.shape)]
+        margins = tuple((low - count, high) for (low, high), count in zip(phases.grid.padding, missing))
+        empty = jnp.zeros((len(data), *phases.grid.counts(data.shape), shape[3]), data.dtype)
+        blocks.append(_forward(data, own, Grid(own.shape[:2], (1, 1), margins)) if own.size else empty)
+    joined = jnp.stack(blocks, 3)
+    return phases.joined(joined.reshape(*joined.shape[:3], *grid.stride, -1).swapaxes(2, 3))
 
 
 def _reverse_gradients(grid: Grid, shape: Shape, residuals: tuple[Array, Array], head: Array) -> tuple[Array, Array]:

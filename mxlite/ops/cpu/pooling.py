@@ -11,8 +11,6 @@ from jax import Array, lax
 from ..core.attributes import Shape
 from .windows import Grid, Phases, taps, total
 
-MAX_TAPS = 25
-
 
 def maximum(data: Array, grid: Grid) -> Array:
     """Return each window's largest element. Of equal ones, only the first gets the gradient."""

@@ -3,17 +3,13 @@
 import jax
 from jax import Array, lax
 
+from .thresholds import FEW_ROWS, LARGE_WEIGHTS, SHORT_ROW
 from .windows import contiguous
-
-_FEW_ROWS = 64
-# The elements of weights that no longer fit in a core's cache.
-_LARGE = 2**19
-_SHORT_ROW = 16
 
 
 def has_few_rows(rows: Array, weights: Array) -> bool:
     """Whether copying the weights would take much of the time of their product with these rows."""
-    return 1 < len(rows) <= _FEW_ROWS and weights.size >= _LARGE
+    return 1 < len(rows) <= FEW_ROWS and weights.size >= LARGE_WEIGHTS
 
 
 def few_rows_product(rows: Array, weights: Array) -> Array:
@@ -24,7 +20,7 @@ def few_rows_product(rows: Array, weights: Array) -> Array:
 
 def is_narrow(weights: Array) -> bool:
     """Whether a matrix has many short rows."""
-    return 1 < weights.shape[1] < _SHORT_ROW and len(weights) >= 8 * _SHORT_ROW
+    return 1 < weights.shape[1] < SHORT_ROW and len(weights) >= 8 * SHORT_ROW
 
 
 @jax.custom_vjp

@@ -2,6 +2,8 @@
 
 For a tile of `m` x `m` outputs, `y = A [(G w G') * (B x B')] A'` takes (m + 2)² products in place of 9m². The gradients
 are the transposes of the same stages. Transformed maps have the shape (entries of a tile, tiles, channels).
+
+The transforms mix all the elements of a tile, so a NaN or a huge value reaches outputs whose windows do not hold it.
 """
 
 import functools
@@ -15,12 +17,11 @@ from jax import Array, lax
 
 from ..core.attributes import Shape
 from .reductions import sums
+from .thresholds import NARROW
 from .windows import Grid, contiguous, padded, total
 
 # Where the polynomials are evaluated, besides infinity. These round less than whole numbers do.
 _POINTS = {2: (0, 1, -1), 4: (0, 0.625, -0.625, 1.5, -1.5)}
-# Matrices this narrow multiply faster as a sum of outer products.
-_NARROW = 32
 
 
 @functools.cache
@@ -80,7 +81,7 @@ def _on_filters(matrix: np.ndarray, filters: Array) -> Array:
 
 def _product(entries: Array, filters: Array) -> Array:
     channels = entries.shape[2]
-    if channels > _NARROW:
+    if channels > NARROW:
         # Older versions of XLA spread a batch of products over the cores only if an operation follows it.
         return -(entries @ contiguous(-filters))
     filters = contiguous(filters)
@@ -90,8 +91,8 @@ def _product(entries: Array, filters: Array) -> Array:
 def _inner_product(entries: Array, heads: Array) -> Array:
     """Sum over the tiles the outer products of their channels."""
     count, tiles, channels = entries.shape
-    chunk = math.gcd(tiles, _NARROW)
-    if channels > _NARROW or chunk < _NARROW // 2:
+    chunk = math.gcd(tiles, NARROW)
+    if channels > NARROW or chunk < NARROW // 2:
         return jnp.einsum("etc,etf->ecf", entries, heads)
     left, right = entries.reshape(count, -1, chunk, channels, 1), heads.reshape(count, -1, chunk, 1, heads.shape[2])
     return sums(lax.optimization_barrier(total(left[:, :, at] * right[:, :, at] for at in range(chunk))), 1)[:, 0]
@@ -102,7 +103,8 @@ def _tiles(data: Shape, grid: Grid, tile: int) -> Shape:
 
 
 @functools.partial(jax.jit, static_argnums=(2, 3, 4))
-def _forward(data: Array, filters: Array, grid: Grid, tile: int, shape: Shape) -> tuple[Array, tuple[Array, Array]]:
+def forward(data: Array, filters: Array, grid: Grid, tile: int, shape: Shape) -> tuple[Array, tuple[Array, Array]]:
+    """Correlate with filters of shape (3, 3, channels, outputs) in tiles of 2 or 4, and return residuals too."""
     back, lift, spread = _matrices(tile)
     height, width = counts = grid.counts(shape)
     padding = [(low, high + -count % tile) for (low, high), count in zip(grid.padding, counts)]
@@ -112,19 +114,11 @@ def _forward(data: Array, filters: Array, grid: Grid, tile: int, shape: Shape) -
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1, 2))
-def _gradients(grid: Grid, tile: int, shape: Shape, residuals: tuple[Array, Array], head: Array) -> tuple[Array, Array]:
+def gradients(grid: Grid, tile: int, shape: Shape, residuals: tuple[Array, Array], head: Array) -> tuple[Array, Array]:
+    """Return the gradients of data of this `shape` and of the filters."""
     (back, lift, spread), (entries, filters) = _matrices(tile), residuals
     heads = _cut(padded(head, [(0, -count % tile) for count in head.shape[1:3]]), back.T, tile)
     whole = _joined(_product(heads, filters.swapaxes(1, 2)), spread, tile, _tiles(shape, grid, tile))
     margins = [(-low, size + low - full) for (low, _), size, full in zip(grid.padding, shape[1:], whole.shape[1:])]
     to_filters = _on_filters(lift.T, _inner_product(entries, heads))
     return padded(whole, margins), to_filters.reshape(3, 3, *filters.shape[1:])
-
-
-_convolve = jax.custom_vjp(lambda *arguments: _forward(*arguments)[0], nondiff_argnums=(2, 3, 4))
-_convolve.defvjp(_forward, _gradients)
-
-
-def convolve(data: Array, filters: Array, grid: Grid, tile: int) -> Array:
-    """Correlate with filters of shape (3, 3, channels, outputs), in tiles of 2 or 4."""
-    return _convolve(data, filters, grid, tile, data.shape)

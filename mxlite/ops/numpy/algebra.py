@@ -10,7 +10,7 @@ from .. import linalg
 from ..core.attributes import Axes, Shape
 from .registration import alias, common, floating, np_operator
 
-_heavy = functools.partial(np_operator, heavy=True)
+_costly = functools.partial(np_operator, keeps_residuals=True)
 
 alias("_npi_cholesky", "_linalg_potrf")
 alias("_npi_inv", "_linalg_inverse")
@@ -22,35 +22,35 @@ def _check_inner(a: Array, b: Array) -> None:
         raise ValueError(f"the last axis of a must have the size of the {which} axis of b")
 
 
-@_heavy("_np_dot")
+@_costly("_np_dot")
 def dot(a: Array, b: Array) -> Array:
     """Sum products over the last axis of `a` and the second-to-last, or only, axis of `b`."""
     _check_inner(a, b)
     return jnp.dot(*common(a, b))
 
 
-@_heavy("_npi_matmul")
+@_costly("_npi_matmul")
 def matmul(a: Array, b: Array) -> Array:
     """Multiply the matrices in the last two axes, broadcasting the other axes."""
     _check_inner(a, b)
     return jnp.matmul(*common(a, b))
 
 
-@_heavy("_npi_tensordot")
+@_costly("_npi_tensordot")
 def tensordot(a: Array, b: Array, *, a_axes_summed: Shape, b_axes_summed: Shape) -> Array:
     """Sum products over pairs of axes."""
     a, b = common(a, b)
     return jnp.tensordot(a, b, (a_axes_summed, b_axes_summed))
 
 
-@_heavy("_npi_tensordot_int_axes")
+@_costly("_npi_tensordot_int_axes")
 def tensordot_by_count(a: Array, b: Array, *, axes: int) -> Array:
     """Sum products over the last `axes` axes of `a` and as many first ones of `b`."""
     a, b = common(a, b)
     return jnp.tensordot(a, b, axes)
 
 
-@_heavy("_npi_einsum", hints=("optimize",))
+@_costly("_npi_einsum", hints=("optimize",))
 def einsum(*data: Array, subscripts: str) -> Array:
     """Sum products as Einstein's notation in `subscripts` says."""
     return jnp.einsum(subscripts, *common(*data))
@@ -63,57 +63,57 @@ def polyval(p: Array, x: Array) -> Array:
     return functools.reduce(lambda total, coefficient: total * x + coefficient, p, jnp.zeros_like(x))
 
 
-@_heavy("_npi_det")
+@_costly("_npi_det")
 def det(A: Array) -> Array:
     """Return the determinant."""
     return linalg.det(A)
 
 
-@_heavy("_npi_slogdet", outputs=2)
+@_costly("_npi_slogdet", outputs=2)
 def slogdet(A: Array) -> tuple[Array, Array]:
     """Return the determinant's sign, and the logarithm of its magnitude."""
     return linalg.slogdet(A)
 
 
-@_heavy("_npi_svd", outputs=3)
+@_costly("_npi_svd", outputs=3)
 def svd(A: Array) -> tuple[Array, ...]:
     """Return `ut`, the singular values `s` and `v` of the reduced decomposition `A = ut @ diag(s) @ v`."""
     return tuple(jnp.linalg.svd(floating(A), full_matrices=False))
 
 
-@_heavy("_npi_eigh", outputs=2)
+@_costly("_npi_eigh", outputs=2)
 def eigh(A: Array, *, UPLO: Literal["L", "U"] = "L") -> tuple[Array, ...]:
     """Return a symmetric matrix's rising eigenvalues, and its eigenvectors as columns. `UPLO` is the triangle read."""
     lower = jnp.tril(floating(A) if UPLO == "L" else floating(A).mT)
     return tuple(jnp.linalg.eigh(lower + jnp.tril(lower, -1).mT))
 
 
-@_heavy("_npi_eigvalsh")
+@_costly("_npi_eigvalsh")
 def eigvalsh(A: Array, *, UPLO: Literal["L", "U"] = "L") -> Array:
     """Return a symmetric matrix's rising eigenvalues. `UPLO` is the triangle read."""
     return eigh(A, UPLO=UPLO)[0]
 
 
-@_heavy("_npi_solve")
+@_costly("_npi_solve")
 def solve(A: Array, B: Array) -> Array:
     """Solve `A @ x = B`. `B` holds vectors if it has one axis less than `A`, and otherwise matrices."""
     A, B = map(floating, common(A, B))
     return jnp.linalg.solve(A, B[..., None])[..., 0] if B.ndim == A.ndim - 1 else jnp.linalg.solve(A, B)
 
 
-@_heavy("_npi_pinv_scalar_rcond")
+@_costly("_npi_pinv_scalar_rcond")
 def pinv(A: Array, *, rcond: float = 1e-15, hermitian: bool = False) -> Array:
     """Return the pseudo-inverse, taking singular values below `rcond` times the largest for zero."""
     return jnp.linalg.pinv(floating(A), rcond, hermitian)
 
 
-@_heavy("_npi_tensorinv")
+@_costly("_npi_tensorinv")
 def tensorinv(a: Array, *, ind: int = 2) -> Array:
     """Return the inverse with respect to `tensordot` over `ind` axes."""
     return jnp.linalg.tensorinv(floating(a), ind)
 
 
-@_heavy("_npi_tensorsolve")
+@_costly("_npi_tensorsolve")
 def tensorsolve(a: Array, b: Array, *, a_axes: Axes = None) -> Array:
     """Solve `tensordot(a, x, x.ndim) = b`, after moving the named axes of `a` to its end."""
     a, b = map(floating, common(a, b))

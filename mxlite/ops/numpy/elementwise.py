@@ -11,6 +11,7 @@ from ...base import is_float
 from .. import binary, unary  # noqa: F401 (the aliases below need the classic operators)
 from ..casting import in_float
 from ..core.attributes import Scalar
+from ..core.rounding import quotient
 from ..core.rules import gives, like, same_shape
 from .registration import alias, common, countable, floating, np_operator
 
@@ -99,10 +100,12 @@ def _discrete(function: Function, text: str, mirror: str) -> Binary:
 
 
 BINARY = {
-    "add": Binary(jnp.add, "`{} + {}`", "add"),
-    "subtract": Binary(jnp.subtract, "`{} - {}`"),
+    "add": Binary(binary.add, "`{} + {}`", "add"),
+    "subtract": Binary(binary.subtract, "`{} - {}`"),
     "multiply": Binary(jnp.multiply, "`{} * {}`", "multiply"),
-    "true_divide": Binary(lambda lhs, rhs: floating(lhs) / floating(rhs), "`{} / {}`, a float", beside_number=floating),
+    "true_divide": Binary(
+        lambda lhs, rhs: quotient(floating(lhs), floating(rhs)), "`{} / {}`, a float", beside_number=floating
+    ),
     "floor_divide": Binary(_floor_divide, "`{} / {}`, rounded down", differentiable=False),
     "mod": Binary(binary.modulo, "`{} % {}`, with the sign of the divisor, or 0 where that is 0"),
     "power": Binary(binary.power, "`{} ** {}`"),
@@ -145,7 +148,7 @@ def _register_binary(name: str, row: Binary) -> None:
     scalar_last.__doc__ = f"Give {row.text.format('data', 'scalar')}."
     scalar_first.__doc__ = f"Give {row.text.format('scalar', 'data')}."
     dtypes = gives("bool") if name.startswith(("logical", "equal", "not_equal", "greater", "less")) else None
-    register = functools.partial(np_operator, dtypes=dtypes, differentiable=row.differentiable)
+    register = functools.partial(np_operator, elementwise=True, dtypes=dtypes, differentiable=row.differentiable)
     register(f"_npi_{name}")(arrays)
     if name != "power":
         register(f"_npi_{name}_scalar", shapes=same_shape)(scalar_last)
@@ -157,7 +160,7 @@ for _name, _binary in BINARY.items():
     _register_binary(_name, _binary)
 
 
-@np_operator("_npi_power_scalar", shapes=same_shape)
+@np_operator("_npi_power_scalar", shapes=same_shape, elementwise=True)
 def power_scalar(data: Array, *, scalar: float = 1.0, is_int: bool = True) -> Array:
     """Give `data ** scalar`."""
     return binary.power_scalar(countable(data), scalar=scalar, is_int=is_int)

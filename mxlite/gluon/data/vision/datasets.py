@@ -2,14 +2,13 @@
 
 import errno
 import os
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from .... import image
-from ....base import MXNetError, PathLike
+from ....base import MXNetError, PathLike, warn
 from ....formats import cifar, idx
 from ....formats.files import MissingFileError, check_path, file_error
 from ....formats.records import unpack
@@ -156,13 +155,12 @@ class ImageFolderDataset(Dataset):
         if not self.items:
             raise MXNetError(f"{root} has no images: it needs a folder for each class, with {self._exts} files in it.")
         if skipped := [path for path in skipped if not os.path.basename(path).startswith(".")]:
-            warnings.warn(
+            warn(
                 f"ImageFolderDataset leaves out {len(skipped)} files, such as {skipped[0]}: "
-                f"it reads {self._exts} files in a folder for each class.",
-                stacklevel=3,
+                f"it reads {self._exts} files in a folder for each class."
             )
         if hidden := [synset for synset in self.synsets if synset.startswith(".")]:
-            warnings.warn(f"The hidden folder {hidden[0]} in {root} counts as a class: remove it.", stacklevel=3)
+            warn(f"The hidden folder {hidden[0]} in {root} counts as a class: remove it.")
 
     def __len__(self) -> int:
         return len(self.items)

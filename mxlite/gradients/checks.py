@@ -1,0 +1,66 @@
+"""Noticing mistakes in training that MXNet lets through, without holding up the steps."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..base import Once, is_float
+from ..engine import Value, resolve
+
+# Says what is wrong with some elements, if anything.
+Complaint = Callable[[np.ndarray], str | None]
+
+_MAX_INTERVAL = 64
+_MAX_HELD_ELEMENTS = 2**18
+
+
+class Sampler:
+    """Keeps values, and examines them from time to time: at the first calls, and in the end at one in 64.
+
+    What it holds decides which programs the engine forms, so that depends on the count of calls and never on a clock.
+    """
+
+    def __init__(self, once: Once | None = None) -> None:
+        self._once = once or Once()
+        self._calls = self._due = self._size = 0
+        self._held: dict[tuple[str, Complaint], list[Value]] = {}
+        self._earlier: dict[tuple[str, Complaint], list[Value]] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Sampler, ()
+
+    def is_due(self) -> bool:
+        """Count a call, and say whether it is time to `examine`."""
+        self._calls += 1
+        return self._calls >= self._due or self._size > _MAX_HELD_ELEMENTS
+
+    def keep(self, value: Value, topic: str, complaint: Complaint) -> None:
+        """Hold a value to be examined, unless there has been a warning on the topic."""
+        if topic not in self._once.topics:
+            self._held.setdefault((topic, complaint), []).append(value)
+            self._size += value.spec.size
+
+    def examine(self, wait: bool = False) -> None:
+        """Examine the host values, and those that have had an interval to be computed. With `wait`, examine all."""
+        held, self._held, self._size = self._held, {}, 0
+        earlier, self._earlier = self._earlier, {}
+        self._due = self._calls + min(1 + self._calls // 4, _MAX_INTERVAL)
+        for key in dict.fromkeys([*earlier, *held]):
+            ready = [value for value in earlier.get(key, ()) if wait or value.data is not None]
+            for value in dict.fromkeys(held.get(key, ())):
+                (ready if wait or value.device is None else self._earlier.setdefault(key, [])).append(value)
+            topic, complaint = key
+            parts = [np.asarray(resolve(value)).ravel() for value in ready]
+            if parts and (message := complaint(np.concatenate(parts) if parts[1:] else parts[0])):
+                self._once(topic, message)
+
+
+def divergence(name: str, values: np.ndarray, allows_infinity: bool = False) -> str | None:
+    """Complain of a parameter or an output that is no longer a number."""
+    if not is_float(values.dtype) or not (np.isnan(values) if allows_infinity else ~np.isfinite(values)).any():
+        return None
+    return (
+        f"Training has diverged: {name} holds NaN{'' if allows_infinity else ' or infinity'}. Look for NaN in the "
+        "data, lower the learning rate, or clip gradients; mx.gradients.report shows the layer."
+    )
