@@ -1,5 +1,6 @@
 """From contexts to JAX devices, and the JAX settings under which the engine works."""
 
+import contextlib
 import functools
 import os
 from typing import Any, Protocol
@@ -28,12 +29,20 @@ class Device:
     def __init__(self, jax_device: Any) -> None:
         self.jax_device = jax_device
         self.platform: str = jax_device.platform
+        self.is_cpu = self.platform == "cpu"
         self.sharding = _sharding_on(jax_device)
 
     def put(self, data: Any) -> Any:
         """Return a new array on this device with the contents of `data`."""
         with jax.enable_x64(True):
             return jax.device_put(data, self.sharding, may_alias=False)
+
+    def wait(self) -> None:
+        """Wait for the engine's arrays on this device. Those of the host program have shardings of their own."""
+        for array in jax.live_arrays(self.platform):
+            with contextlib.suppress(RuntimeError):  # a failure is raised where its array is read
+                if array.sharding is self.sharding:
+                    array.block_until_ready()
 
 
 _device = functools.cache(Device)

@@ -50,7 +50,7 @@ class Hoisted:
         key = early, *map(id, sources)
         if (found := _results.get(key)) is None:
             forget = functools.partial(_results.pop, key)
-            outputs = early([inputs[at] for at in places], None, sources)[:-1]
+            outputs = early([inputs[at] for at in places], None, sources)[: len(self.early.outputs)]
             found = _results[key] = outputs, [weakref.ref(item, forget) for item in sources]
         return found[0]
 

@@ -41,7 +41,7 @@ def _call(step: Step, arrays: list[Any], works: list[Work]) -> list[Any]:
             return spoiled[:1] * len(step.outputs)
         origins = tuple(origin for item in arrays if isinstance(item, dict) for origin in item)
         arrays[:] = map(_in_numpy, jax.tree.leaves(arrays))
-    target = policy.interpreter_target()
+    target = policy.settings.interpreter_target
     if (key := (target, *origins)) not in step.codes:
         traced = step.trace(target, origins)
         step.codes[key] = Code(traced.jaxpr, compiled_primitive), traced.out_tree

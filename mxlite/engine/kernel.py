@@ -98,13 +98,8 @@ class Step:
         self.codes: dict[tuple[str, ...], Any] = {}
 
 
-_light_step = functools.lru_cache(maxsize=policy.LIGHT_STEPS_KEPT)(Step)
-_heavy_step = functools.lru_cache(maxsize=policy.HEAVY_STEPS_KEPT)(Step)
-
-
-def step_for(kernel: Kernel, target: str, count: int, *inputs: Spec) -> Step:
-    """Return a kernel's step for these inputs, from a cache. Wrong shapes raise here."""
-    return (_heavy_step if kernel.heavy else _light_step)(kernel, target, count, *inputs)
+light_step_for = functools.lru_cache(maxsize=policy.LIGHT_STEPS_KEPT)(Step)
+heavy_step_for = functools.lru_cache(maxsize=policy.HEAVY_STEPS_KEPT)(Step)
 
 
 def _strongly_typed(array: Any) -> Any:

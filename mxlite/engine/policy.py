@@ -4,11 +4,9 @@ They depend on counts and shapes alone, never on a clock or on the disk cache, s
 bits in every process.
 """
 
-import contextlib
 import enum
 import os
 import weakref
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal, cast, get_args
 
 from ..base import MXNetError, suggest
@@ -24,12 +22,18 @@ if TYPE_CHECKING:
 # Pending calls hold their inputs, and their list is a cache key.
 MAX_PENDING_CALLS = 400
 MAX_PENDING_BYTES = 512 * 2**20
-# Rounds of gradient accumulation that touch no more than this take as long to start as to run, so they are joined.
+# Calls that touch no more than this take about as long to start as to run. So such rounds of gradient accumulation are
+# joined, and a read polls for such calls, since waking its thread would take as long again.
 BRIEF_BYTES = 2 * 2**20
 MAX_JOINED_ROUNDS = 16
+MAX_POLLING_SECONDS = 2e-4
+# A Trainer's step up to this size waits for what comes next. If that is a read of the loss, the loss is computed first,
+# and Python goes on during the backward pass. Beside larger steps Python's time is small.
+MAX_WAITING_BYTES = 32 * 2**20
 # On a CPU each started run holds its memory already, so a start waits for earlier runs while they would exceed this.
 MAX_STARTED_BYTES = 256 * 2**20
-MAX_STARTED_RUNS = 32
+# JAX starts at most 32 runs ahead, so smaller ones need no watching.
+MIN_WATCHED_BYTES = MAX_STARTED_BYTES // 32
 
 # How calls become programs
 
@@ -50,15 +54,16 @@ EXECUTABLES_KEPT = 256
 
 # When a program is compiled
 
-# Estimates in seconds, fitted on the workloads of `benchmarks/`. Only their ratios matter.
-_RUN = Work(calls=1.0e-6, elements=2.0e-10, products=1.5e-11)  # type: ignore[arg-type]
-_RUN_STEP = 2e-5
-_COMPILE = Work(loops=3e-3, convolutions=0.1)  # type: ignore[arg-type]
-_COMPILE_PROGRAM = 0.04
-# A compile comes when interpreting has taken this many times as long as it will. A run that ends just then loses most.
-_PATIENCE = 1.5
+# Seconds for each unit of `Work`, fitted on the workloads of `benchmarks/`. Only the ratios matter.
+_RUNNING = {"calls": 1.3e-6, "elements": 2.5e-10, "products": 1.5e-11}
+_COMPILING = {"loops": 3.5e-3, "convolutions": 0.09}
+# Besides: for each call in the interpreter, and for the compile of a light and of a heavy program.
+_CALL_SECONDS, _LIGHT_SECONDS, _HEAVY_SECONDS = 2e-5, 0.05, 0.3
+# A program is compiled once interpreting it has taken this many times as long as that will. Compiled steps save about
+# half, and a run that ends right after its compile loses the most: two fifths.
+_PATIENCE = 2.5
 # So that every long loop ends up compiled.
-MAX_INTERPRETED_RUNS = 1500
+MAX_INTERPRETED_RUNS = 1000
 # An accelerator has no interpreter. It runs a list of light calls one by one, this many times.
 RUNS_CALL_BY_CALL = 3
 
@@ -69,19 +74,20 @@ class Event(enum.Enum):
     BACKWARD = "a backward pass has been pushed"
     TRAINING_PASS = "a training pass is about to be pushed"
     UPDATE = "an optimizer's step has been pushed"
+    TRAINER_STEP = "the same in a Gluon loop, which often reads its loss next"
     RESULT = "what has been pushed is about to be waited for"
 
 
 class Pending:
     """What the decision to start needs to know of the calls in a queue."""
 
-    __slots__ = ("after_backward", "calls", "footprint", "heavy", "nbytes", "rounds")
+    __slots__ = ("after_backward", "after_update", "calls", "footprint", "heavy", "nbytes", "rounds")
 
     def __init__(self) -> None:
         self.calls = self.nbytes = self.footprint = self.rounds = 0
-        # The heavy steps of the latest round of training, and whether it has had its backward pass.
+        # The heavy steps of the latest round of training, and whether it has had its backward pass and its update.
         self.heavy: list[Step] = []
-        self.after_backward = False
+        self.after_backward = self.after_update = False
 
     def add(self, step: "Step") -> None:
         """Note a call."""
@@ -95,6 +101,8 @@ class Pending:
         """Note an event at which the calls did not start."""
         if event is Event.BACKWARD:
             self.after_backward = True
+        elif event is Event.TRAINER_STEP:
+            self.after_update = True
         elif self.after_backward:
             self.heavy, self.after_backward, self.rounds = [], False, self.rounds + 1
 
@@ -103,19 +111,18 @@ def should_start(pending: Pending, event: "Event | Step") -> bool:
     """Decide whether the pending calls start, at an event or before the call of a step. A read starts them too."""
     if not isinstance(event, Event):
         # A repeated heavy step means a loop. Fusing its rounds would make a new program for each length.
-        return event in pending.heavy or pending.calls >= MAX_PENDING_CALLS or pending.nbytes > MAX_PENDING_BYTES
+        is_new_round = event in pending.heavy or (pending.after_update and event.kernel.heavy)
+        return is_new_round or pending.calls >= MAX_PENDING_CALLS or pending.nbytes > MAX_PENDING_BYTES
+    if pending.after_update or event is Event.UPDATE or event is Event.RESULT:
+        return True
+    if event is Event.TRAINER_STEP:
+        return len(pending.heavy) < 2 or pending.footprint > MAX_WAITING_BYTES
     if event is Event.TRAINING_PASS and pending.after_backward:
         return not pending.heavy or pending.footprint > BRIEF_BYTES or pending.rounds + 1 >= MAX_JOINED_ROUNDS
-    return event in (Event.UPDATE, Event.RESULT)
+    return False
 
 
 Mode = Literal["auto", "always", "never"]
-
-
-def _checked(mode: str) -> Mode:
-    if mode not in get_args(Mode):
-        raise MXNetError(f"MXLITE_COMPILE must be auto, always or never, not {mode!r}.{suggest(mode, get_args(Mode))}")
-    return cast(Mode, mode)
 
 
 class Settings:
@@ -124,36 +131,38 @@ class Settings:
     Attributes:
         naive: Every call runs as it is pushed.
         bulk_size: MXNet's hint on how many calls to run together, which is only handed back.
+        mode: The value of `MXLITE_COMPILE` that is in force.
+        interpreter_target: The target whose formulas the interpreter runs.
+        first_cpu_target: The target that a new step on a CPU will run on first.
     """
 
     def __init__(self) -> None:
         self.naive = os.environ.get("MXNET_ENGINE_TYPE") == "NaiveEngine"
         self.bulk_size = 0
         # The first is the environment's, and the others are those of the blocks that are open, in any thread.
-        self.modes = [_checked(os.environ.get("MXLITE_COMPILE") or "auto")]
+        self._modes: list[Mode] = []
+        self.enter(os.environ.get("MXLITE_COMPILE") or "auto")
+
+    def enter(self, mode: str) -> None:
+        """Take on a value of `MXLITE_COMPILE`."""
+        if mode not in get_args(Mode):
+            hint = suggest(mode, get_args(Mode))
+            raise MXNetError(f"MXLITE_COMPILE must be auto, always or never, not {mode!r}.{hint}")
+        self._modes.append(cast(Mode, mode))
+        self._follow()
+
+    def leave(self, mode: str) -> None:
+        """Undo the latest `enter` of a mode."""
+        del self._modes[max(at for at, entered in enumerate(self._modes) if entered == mode)]
+        self._follow()
+
+    def _follow(self) -> None:
+        self.mode = self._modes[-1]
+        self.interpreter_target = VERBATIM if self.mode == "never" else INTERPRETED
+        self.first_cpu_target = "cpu" if self.mode == "always" else self.interpreter_target
 
 
 settings = Settings()
-
-
-@contextlib.contextmanager
-def choosing(mode: str) -> Iterator[None]:
-    """Use another value of `MXLITE_COMPILE` for a block."""
-    settings.modes.append(checked := _checked(mode))
-    try:
-        yield
-    finally:
-        del settings.modes[-1 - settings.modes[::-1].index(checked)]
-
-
-def interpreter_target() -> str:
-    """Return the target whose formulas the interpreter runs."""
-    return VERBATIM if settings.modes[-1] == "never" else INTERPRETED
-
-
-def first_target(platform: str) -> str:
-    """Return the target that a new step will run on first."""
-    return platform if platform != "cpu" or settings.modes[-1] == "always" else interpreter_target()
 
 
 # How much of the way to its compile each program has gone.
@@ -162,8 +171,8 @@ _progress: "weakref.WeakKeyDictionary[Program, float]" = weakref.WeakKeyDictiona
 
 def is_promoted(program: "Program") -> bool:
     """Decide whether a program runs compiled this time."""
-    mode = settings.modes[-1]
-    if program.device.platform != "cpu":
+    mode = settings.mode
+    if not program.device.is_cpu:
         is_due = mode == "always" or len(program.lines) == 1 or (mode == "auto" and program.heavy)
     else:
         is_due = mode == "always"
@@ -174,8 +183,11 @@ def count_run(program: "Program", work: Work | None = None) -> None:
     """Note that a program has done this work in the interpreter, or without any, that it has run call by call."""
     share = 1 / RUNS_CALL_BY_CALL
     if work is not None:
-        running = _RUN_STEP * len(program.lines) + sum(count * cost for count, cost in zip(work, _RUN))
-        compiling = _COMPILE_PROGRAM + sum(count * cost for count, cost in zip(work, _COMPILE))
+        running, compiling = (
+            sum(getattr(work, unit) * cost for unit, cost in costs.items()) for costs in (_RUNNING, _COMPILING)
+        )
+        running += _CALL_SECONDS * len(program.lines)
+        compiling += _HEAVY_SECONDS if program.heavy else _LIGHT_SECONDS
         share = max(running / (_PATIENCE * compiling), 1 / MAX_INTERPRETED_RUNS)
     _progress[program] = _progress.get(program, 0) + share
 

@@ -4,6 +4,7 @@ import itertools
 import operator
 import sys
 import threading
+import time
 import weakref
 from collections.abc import Iterable, Sequence
 
@@ -12,7 +13,7 @@ from .backlog import Backlog
 from .compile.program import Program
 from .devices import Context, Device, device_for
 from .host.signals import Uninterrupted
-from .kernel import Kernel, Step, step_for
+from .kernel import Kernel, Step, heavy_step_for, light_step_for
 from .policy import Event, Pending, settings, should_start
 from .run import Run, compile_all
 from .schedule import schedule_for, wiring_for
@@ -34,7 +35,7 @@ class Queue:
 
     def __init__(self, device: Device) -> None:
         self.device = device
-        self.backlog = Backlog(device)
+        self._backlog = Backlog()
         self._lock = threading.RLock()
         self._clear()
         with _listing:
@@ -47,8 +48,9 @@ class Queue:
         self._on_host: set[int] = set()
 
     def step_for(self, kernel: Kernel, count: int, specs: Iterable[Spec]) -> Step:
-        """Check a kernel against the specs of its inputs, from a cache."""
-        return step_for(kernel, policy.first_target(self.device.platform), count, *specs)
+        """Check a kernel against the specs of its inputs, from a cache. Wrong shapes raise here."""
+        target = settings.first_cpu_target if self.device.is_cpu else self.device.platform
+        return (heavy_step_for if kernel.heavy else light_step_for)(kernel, target, count, *specs)
 
     def push(self, step: Step, inputs: Sequence[Value], numbers: Sequence[float]) -> list[Value]:
         """Add a call. It counts only from the line that appends it, so an interrupt before that is harmless."""
@@ -79,18 +81,28 @@ class Queue:
         else:
             self._pending.note(event)
 
-    def flush(self) -> None:
-        """Run all pending calls. JAX runs the compiled ones in the background."""
+    def request(self, value: Value) -> None:
+        """Run the pending calls, of which one makes a value that is about to be read."""
+        pending = self._pending
+        self.flush(value if pending.after_update else None)
+        is_ready = getattr(value.data, "is_ready", None)
+        if is_ready and pending.footprint <= policy.BRIEF_BYTES and self.device.is_cpu:
+            deadline = time.perf_counter() + policy.MAX_POLLING_SECONDS
+            while not is_ready() and time.perf_counter() < deadline:
+                pass
+
+    def flush(self, first: Value | None = None) -> None:
+        """Run all pending calls, beginning with those that `first` needs. JAX runs compiled ones in the background."""
         failures: dict[Program, Exception] = {}
         # The calls are taken anew after a compile, since more may have come, and fewer results may be held.
-        while missing := self._start(failures):
+        while missing := self._start(first, failures):
             failures |= compile_all(missing)
 
-    def _start(self, failures: dict[Program, Exception]) -> list[Program]:
+    def _start(self, first: Value | None, failures: dict[Program, Exception]) -> list[Program]:
         """Run the calls and commit their results, or else return the programs that must be compiled first."""
         with self._lock:
             if not self.calls:
-                self._pending.after_backward = False
+                self._clear()
                 return []
             # This runs once a step, so its loops over values are all in C.
             steps, mentioned, numbers = zip(*self.calls)
@@ -98,13 +110,14 @@ class Queue:
             slots = tuple(map(dict(zip(values, itertools.count())).__getitem__, _flat(mentioned)))
             wiring = wiring_for(self.device, steps, slots)
             held = bytes(map(operator.gt, map(sys.getrefcount, values), wiring.references))
-            schedule = schedule_for(wiring, held)
+            schedule = schedule_for(wiring, held, values.index(first) if first and first.data is None else None)
             run = Run(self.device, schedule, values, held, failures)
             if not run.missing:
-                footprint = self._pending.footprint
-                self.backlog.make_room(footprint)
+                if schedule.watched:
+                    self._backlog.make_room(schedule.watched)
                 with Uninterrupted():
-                    self.backlog.add(footprint, run.execute(list(_flat(numbers))))
+                    if (token := run.execute(list(_flat(numbers)))) is not None:
+                        self._backlog.add(schedule.watched, token)
                     for slot in schedule.results:
                         values[slot].data = run.data[slot]
                     self._clear()
@@ -158,5 +171,5 @@ def wait_all() -> None:
         queues = list(_queues)
     for queue in queues:
         queue.flush()
-    for queue in queues:
-        queue.backlog.wait()
+    for device in {queue.device for queue in queues}:
+        device.wait()

@@ -15,7 +15,7 @@ from .value import Failure, Value
 def resolve(value: Value) -> Any:
     """Return a value's JAX or NumPy array. It is valid only while the caller holds `value`."""
     if value.data is None and value.queue is not None:
-        value.queue.flush()
+        value.queue.request(value)
     if isinstance(value.data, Failure):
         raise MXNetError(value.data.message)
     return value.data

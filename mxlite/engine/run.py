@@ -58,7 +58,7 @@ class Run:
             self._choose(stage)
 
     def _choose(self, stage: Stage) -> None:
-        program, is_cpu = stage.program, self._device.platform == "cpu"
+        program, is_cpu = stage.program, self._device.is_cpu
         is_promoted = policy.is_promoted(program)
         if is_cpu and not (is_promoted and self._interpreted.isdisjoint(stage.bundles)):
             self._interpreted.update(set(stage.bundles).intersection(stage.outputs))
@@ -73,8 +73,8 @@ class Run:
         elif program not in self.missing:
             self.missing.append(program)
 
-    def execute(self, numbers: list[float]) -> list[jax.Array]:
-        """Run the stages in order, filling `data`. Return, for each compiled one, an array that is ready when it is."""
+    def execute(self, numbers: list[float]) -> jax.Array | None:
+        """Run the stages in order, filling `data`. Return the token of the last compiled one that has one."""
         data, values, tokens = self.data, self._values, []
         elsewhere = map(operator.is_not, map(_DEVICE, values), itertools.repeat(self._device))
         for slot in itertools.compress(itertools.count(), elsewhere):
@@ -89,7 +89,7 @@ class Run:
                 self._kinds.add(np.ndarray)
             else:
                 tokens += self._launch(stage, executable, numbers)
-        return tokens
+        return tokens[-1] if tokens else None
 
     def _release(self, stage: Stage) -> None:
         """Take a stage's inputs from the values that nothing holds, so that the interpreter may overwrite them."""
@@ -98,7 +98,7 @@ class Run:
                 self._values[slot].data = None
 
     def _launch(self, stage: Stage, executable: Executable | Exception, numbers: list[float]) -> list[jax.Array]:
-        data, tokens = self.data, []
+        data = self.data
         inputs = list(map(data.__getitem__, stage.inputs))
         try:
             if isinstance(executable, Exception):
@@ -109,7 +109,6 @@ class Run:
                 inputs[index] = self._device.put(inputs[index])
             own = np.array(list(map(numbers.__getitem__, stage.numbers)), np.float64) if stage.numbers else None
             results = executable(inputs, own, map(self._values.__getitem__, stage.inputs))
-            tokens.append(results.pop())
         except Exception as error:
             earlier = (item for item in inputs if isinstance(item, Failure))
             results = [next(earlier, stage.program.failure(error))] * len(stage.outputs)
@@ -117,7 +116,7 @@ class Run:
             data[slot] = result
         for slot in stage.released:
             data[slot] = None
-        return tokens
+        return results[len(stage.outputs) :]
 
     def _adopt(self, stage: Stage, inputs: list[Any]) -> None:
         """Move to the device each NumPy array that stays and is read for a second time. Once, passing it is cheaper."""

@@ -101,16 +101,24 @@ class Stage:
 class Schedule:
     """The stages for one list of calls. `held` says, slot by slot, whether anything outside refers to the value.
 
+    If the slot `first` can be had without some of the heavy calls, those make a second program.
+
     Attributes:
         results: The slots that are held and get filled.
         bundles: The slots of the residuals that earlier runs have made.
+        watched: The sum of that of its programs.
     """
 
-    def __init__(self, wiring: Wiring, held: bytes) -> None:
+    def __init__(self, wiring: Wiring, held: bytes, first: int | None) -> None:
         needed = {slot for slot, flag in enumerate(held) if flag}
         calls = _leading_to(wiring.calls, needed)
         made = {slot for call in calls for slot in call.outputs}
-        self.stages = _stages(wiring.device, [part for group in _partition(calls) for part in _rounds(group)], needed)
+        ahead = {call.position: call for call in _leading_to(calls, () if first is None else [first])}
+        groups: Sequence[list[Call]] = list(ahead.values()), [call for call in calls if call.position not in ahead]
+        if not all(any(call.step.kernel.heavy for call in group) for group in groups):
+            groups = _partition(calls)
+        self.stages = _stages(wiring.device, [part for group in groups for part in _rounds(group)], needed)
+        self.watched = sum(stage.program.watched for stage in self.stages)
         self.results = sorted(made & needed)
         self.bundles = [slot for stage in self.stages for slot in stage.bundles if slot not in made]
 

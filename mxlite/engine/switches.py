@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Iterator
 
-from . import policy
 from .policy import Event, settings
 from .queue import report
 
@@ -12,14 +11,17 @@ from .queue import report
 def compiling(mode: str) -> Iterator[None]:
     """Work as under `MXLITE_COMPILE=mode`, for the calls that are pushed in the block."""
     report(Event.RESULT)
-    with policy.choosing(mode):
+    settings.enter(mode)
+    try:
         yield
         report(Event.RESULT)
+    finally:
+        settings.leave(mode)
 
 
 def repeatable() -> contextlib.AbstractContextManager[None]:
     """Give the same bits in this block, whatever the process has run before."""
-    return compiling("always" if settings.modes[-1] == "auto" else settings.modes[-1])
+    return compiling("always" if settings.mode == "auto" else settings.mode)
 
 
 @contextlib.contextmanager

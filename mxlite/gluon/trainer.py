@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
+from .. import engine
 from .. import optimizer as optimizers
 from ..base import MXNetError, PathLike
 from ..gradients.checks import Sampler, divergence
@@ -149,6 +150,7 @@ class Trainer:
         return indices, grads, weights
 
     def _finish(self, indices: list[int], weights: list[list[NDArray]]) -> None:
+        engine.report(engine.Event.TRAINER_STEP)
         for arrays in weights:
             for array in arrays:
                 array._fresh_grad = False

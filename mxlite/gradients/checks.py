@@ -18,7 +18,8 @@ _MAX_HELD_ELEMENTS = 2**18
 class Sampler:
     """Keeps values, and examines them from time to time: at the first calls, and in the end at one in 64.
 
-    What it holds decides which programs the engine forms, so that depends on the count of calls and never on a clock.
+    The values that it holds decide which programs the engine forms, so it lets go of them by the count of calls, and
+    never by a clock. Of one that is not ready by then, it keeps the bare array.
     """
 
     def __init__(self, once: Once | None = None) -> None:
@@ -26,6 +27,7 @@ class Sampler:
         self._calls = self._due = self._size = 0
         self._held: dict[tuple[str, Complaint], list[Value]] = {}
         self._earlier: dict[tuple[str, Complaint], list[Value]] = {}
+        self._started: dict[tuple[str, Complaint], list[Any]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Sampler, ()
@@ -42,16 +44,23 @@ class Sampler:
             self._size += value.spec.size
 
     def examine(self, wait: bool = False) -> None:
-        """Examine the host values, and those that have had an interval to be computed. With `wait`, examine all."""
+        """Examine what has been computed by now, or with `wait` all."""
         held, self._held, self._size = self._held, {}, 0
         earlier, self._earlier = self._earlier, {}
+        started, self._started = self._started, {}
         self._due = self._calls + min(1 + self._calls // 4, _MAX_INTERVAL)
-        for key in dict.fromkeys([*earlier, *held]):
-            ready = [value for value in earlier.get(key, ()) if wait or value.data is not None]
+        for key in dict.fromkeys([*started, *earlier, *held]):
+            # A computed value is held for one interval, by the end of which nothing will take over its buffer.
+            due = [value for value in earlier.get(key, ()) if wait or value.data is not None]
             for value in dict.fromkeys(held.get(key, ())):
-                (ready if wait or value.device is None else self._earlier.setdefault(key, [])).append(value)
+                (due if wait or value.device is None else self._earlier.setdefault(key, [])).append(value)
+            parts = []
+            for array in [*started.get(key, ()), *map(resolve, due)]:
+                if isinstance(array, np.ndarray) or not array.is_deleted() and (wait or array.is_ready()):
+                    parts.append(np.asarray(array).ravel())
+                elif not array.is_deleted():
+                    self._started.setdefault(key, []).append(array)
             topic, complaint = key
-            parts = [np.asarray(resolve(value)).ravel() for value in ready]
             if parts and (message := complaint(np.concatenate(parts) if parts[1:] else parts[0])):
                 self._once(topic, message)
 

@@ -132,7 +132,7 @@ def has_open_shape(operation: Operation) -> bool:
 @functools.lru_cache(maxsize=8192)
 def _evaluate(operation: Operation, inputs: tuple[tuple[Shape, np.dtype], ...]) -> tuple[tuple[Shape, np.dtype], ...]:
     structs = [jax.ShapeDtypeStruct(*item) for item in inputs]
-    with target.tracing(policy.interpreter_target()):
+    with target.tracing(policy.settings.interpreter_target):
         key = jax.eval_shape(jax.random.key, 0) if operation.op.is_random else None
         results = shared(operation, False).trace(structs, key).jaxpr.out_avals
     return tuple((result.shape, result.dtype) for result in results[: len(operation.output_names)])

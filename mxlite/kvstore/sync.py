@@ -6,7 +6,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .. import engine
 from ..base import MXNetError, PathLike
 from ..ndarray import NDArray
 from ..optimizer import Optimizer, Updater, saving
@@ -96,7 +95,6 @@ class Synchronizer:
         self._lockstep.align(weights)
         for idle in self.updaters[1:]:
             idle.states.clear()  # left by a load, and out of date from here on
-        engine.report(engine.Event.UPDATE)
 
     def allreduce(self, grads: Groups) -> None:
         """Replace every device's gradient with the sum over devices and workers."""
@@ -111,7 +109,6 @@ class Synchronizer:
             with WholeStep():
                 for updater, own_grads, own_weights in zip(self.updaters, zip(*grads), zip(*weights)):
                     updater(list(indices), own_grads, own_weights)
-        engine.report(engine.Event.UPDATE)
 
     def average(self, arrays: Groups) -> None:
         """Replace each device's array with its mean over the workers."""

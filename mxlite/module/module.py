@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from .. import engine
 from .. import initializer as initializers
 from ..base import MXNetError, PathLike, as_dtype, as_list, suggest
 from ..context import as_context, cpu
@@ -399,6 +400,7 @@ class Module(BaseModule):
             if len(gradients) < len(names):
                 weights = [copies for name, copies in zip(names, weights) if name in gradients]
             self._sync.step([self._indices[name] for name in gradients], list(gradients.values()), weights)
+            engine.report(engine.Event.UPDATE)
         elif self._update_on_kvstore:
             _update_params_on_kvstore(weights, group.grad_arrays, self._kvstore, names)
         else:

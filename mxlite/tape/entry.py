@@ -92,10 +92,10 @@ def call(
     entry.step, entry.numbers, entry.inputs = step, numbers, inputs
     if costly and any(entry.parents):
         entry.split = split_for(step, tuple(map(bool, entry.parents)))
-        outputs = engine.push_step(entry.split.forward, inputs, ctx, numbers)
+        outputs = engine.queue_for(ctx).push(entry.split.forward, inputs, numbers)
         entry.residuals = outputs.pop()
         return outputs, entry
-    return engine.push_step(step, inputs, ctx, numbers), entry
+    return engine.queue_for(ctx).push(step, inputs, numbers), entry
 
 
 def opaque(

@@ -37,7 +37,7 @@ def build(
             if entry is not None:
                 disk_cache.store(entry, executable)
     heap.release_if_grown()
-    if device.platform == "cpu":
+    if device.is_cpu:
         mark_as_batch()
     names, heavy = tuple(step.kernel.name for step in steps), any(step.kernel.heavy for step in steps)
     compiles.add(Compile(names, heavy, time.perf_counter() - start, bool(loaded)))

@@ -22,7 +22,7 @@ _SMALL = 2**19
 
 def options_for(device: Device, steps: Sequence[Step]) -> dict[str, Any]:
     """Return the options that suit a program of these steps."""
-    if device.platform != "cpu":
+    if not device.is_cpu:
         return {}
     options, specs = dict(_CPU_OPTIONS), {item for step in steps for item in (*step.inputs, *step.outputs)}
     bundles = [item.struct_for("cpu") for item in specs if isinstance(item, BundleSpec)]

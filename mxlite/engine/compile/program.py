@@ -18,7 +18,7 @@ from .building import build
 
 # A step and the registers of its inputs. The program's inputs come first; each step's outputs take the next ones.
 Line = tuple[Step, tuple[int, ...]]
-# From the inputs, the numbers and the inputs' values to the outputs, followed by an array that is ready when they are.
+# From the inputs, the numbers and the inputs' values to the outputs, followed by the token if there is one.
 Executable = Callable[[list[Any], Any, Iterable[Value]], list[Any]]
 
 _clock = itertools.count()
@@ -28,7 +28,12 @@ _evicting = threading.Lock()
 
 
 class Program:
-    """Lines over `arity` inputs, of which the first `donated` give their buffers to the first outputs."""
+    """Lines over `arity` inputs, of which the first `donated` give their buffers to the first outputs.
+
+    Attributes:
+        watched: The bytes that it touches, if they are worth watching. It then also gives a token: a tiny array that is
+            ready when the run has ended, and that nothing will donate.
+    """
 
     def __init__(
         self, device: Device, lines: tuple[Line, ...], arity: int, donated: int, outputs: tuple[int, ...]
@@ -36,6 +41,8 @@ class Program:
         self.device, self.lines, self.arity, self.donated, self.outputs = device, lines, arity, donated, outputs
         self.steps = [step for step, _ in lines]
         self.heavy = any(step.kernel.heavy for step in self.steps)
+        footprint = sum(step.footprint for step in self.steps)
+        self.watched = footprint if device.is_cpu and footprint > policy.MIN_WATCHED_BYTES else 0
         self.executable: Executable | None = None
         self._taken = 0
         self._compiling = threading.RLock()
@@ -63,7 +70,7 @@ class Program:
 
     def _build(self) -> Executable:
         platform, count = self.device.platform, sum(step.count for step in self.steps)
-        parts = self._hoisted_parts() if platform == "cpu" else {}
+        parts = self._hoisted_parts() if self.device.is_cpu else {}
         earlies = [(part, self._early(part.early), self.lines[at][1]) for at, part in parts.items()]
         # Inputs that only the early parts read are left out.
         specs = {
@@ -83,7 +90,7 @@ class Program:
                 own = jax.lax.slice(numbers, (start,), (start := start + step.count,))
                 arrays = [registers[source] for source in sources]
                 registers += parts[at].late(own, arrays, handed[at]) if at in parts else step.function(own, *arrays)
-            return [*(registers[at] for at in self.outputs), jnp.zeros((), bool)]
+            return [*(registers[at] for at in self.outputs), *[jnp.zeros((), bool)] * bool(self.watched)]
 
         numbers = [numbers_struct(count)] * bool(count)
         compiled = build(self.device, evaluate, [*arguments, *prepared, *numbers], self.donated, self.steps)

@@ -63,9 +63,10 @@ def _slice(site: Site, *, start_indices: Shape, limit_indices: Shape, strides: S
     return Routine(operator.itemgetter(key), VIEW)
 
 
+# The compiler writes code for each part of an array that is divided or joined.
 def _parts(axis: int, keys: Sequence[int | slice]) -> Routine:
     whole = [(*[slice(None)] * axis, key) for key in keys]
-    return Routine(lambda data: [data[key] for key in whole], Work(calls=1 + len(keys) // 8))
+    return Routine(lambda data: [data[key] for key in whole], Work(calls=1 + len(keys) // 8, loops=2 * len(keys)))
 
 
 @rule("split")
@@ -79,7 +80,6 @@ def _unstack(site: Site, *, axis: int) -> Routine:
 
 
 def _joining(site: Site, function: Function) -> Routine:
-    # The compiler writes a loop for each part.
     return Routine(function, Work(1 + len(site.inputs) // 8, site.output.size, loops=len(site.inputs)))
 
 
