@@ -41,6 +41,7 @@ generated: $(VENV)/.test
 $(VENV)/.base: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install -q -e .
+	$(BIN)/python -m compileall -q mxlite
 	touch $@
 
 $(VENV)/.test: $(VENV)/.base

@@ -7,6 +7,8 @@ import pytest
 
 import mxlite as mx
 
+pytestmark = pytest.mark.usefixtures("tier")
+
 VALUES = {"x": [[1, 2], [3, 4], [5, 6]], "s": [0.5, -1], "w": [2, 0.5], "n": [2]}
 
 

@@ -98,8 +98,24 @@ class Step:
         self.codes: dict[tuple[str, ...], Any] = {}
 
 
-light_step_for = functools.lru_cache(maxsize=policy.LIGHT_STEPS_KEPT)(Step)
-heavy_step_for = functools.lru_cache(maxsize=policy.HEAVY_STEPS_KEPT)(Step)
+class _Steps:
+    """The cache of steps, in which heavy ones have their own, smaller bound."""
+
+    def __init__(self) -> None:
+        self.light = functools.lru_cache(maxsize=policy.LIGHT_STEPS_KEPT)(self._new)
+        self.heavy = functools.lru_cache(maxsize=policy.HEAVY_STEPS_KEPT)(self._new)
+        self._operations = 0
+
+    def _new(self, kernel: Kernel, target: str, count: int, *inputs: Spec) -> Step:
+        state = (self.heavy if kernel.heavy else self.light).cache_info()
+        self._operations += kernel.operations * (state.currsize == state.maxsize)
+        if self._operations > policy.OPERATIONS_BETWEEN_CLEARINGS:
+            self._operations = 0
+            jax.clear_caches()
+        return Step(kernel, target, count, *inputs)
+
+
+known_steps = _Steps()
 
 
 def _strongly_typed(array: Any) -> Any:

@@ -51,19 +51,26 @@ HEAVY_STEPS_KEPT = 256
 SCHEDULES_KEPT = 256
 PROGRAMS_KEPT = 1024
 EXECUTABLES_KEPT = 256
+# JAX keeps the traces of its own functions for every shape, about 10 kB for each operator, and can only drop them all.
+# That happens when this many operators have been traced for steps that took the place of others.
+OPERATIONS_BETWEEN_CLEARINGS = 2048
 
 # When a program is compiled
 
 # Seconds for each unit of `Work`, fitted on the workloads of `benchmarks/`. Only the ratios matter.
 _RUNNING = {"calls": 1.3e-6, "elements": 2.5e-10, "products": 1.5e-11}
-_COMPILING = {"loops": 3.5e-3, "convolutions": 0.09}
-# Besides: for each call in the interpreter, and for the compile of a light and of a heavy program.
-_CALL_SECONDS, _LIGHT_SECONDS, _HEAVY_SECONDS = 2e-5, 0.05, 0.3
+_COMPILING = {"loops": 2.5e-3, "convolutions": 0.07}
+# Besides: for each call in the interpreter; and in a compile, for each output, and for a light and a heavy program.
+_CALL_SECONDS, _OUTPUT_SECONDS, _LIGHT_SECONDS, _HEAVY_SECONDS = 2e-5, 0.015, 0.05, 0.3
 # A program is compiled once interpreting it has taken this many times as long as that will. Compiled steps save about
 # half, and a run that ends right after its compile loses the most: two fifths.
 _PATIENCE = 2.5
-# So that every long loop ends up compiled.
+# An interpreted run also makes Python wait for the compiled ones before it. So every program is compiled after this
+# many runs, or in proportion later if its compile takes longer than a short one.
 MAX_INTERPRETED_RUNS = 1000
+_SHORT_SECONDS = 3
+# Those of one loop get there together. They keep this many interpreted runs apart, so that no step waits for them all.
+_RUNS_APART = 64
 # An accelerator has no interpreter. It runs a list of light calls one by one, this many times.
 RUNS_CALL_BY_CALL = 3
 
@@ -165,33 +172,50 @@ class Settings:
 settings = Settings()
 
 
-# How much of the way to its compile each program has gone.
-_progress: "weakref.WeakKeyDictionary[Program, float]" = weakref.WeakKeyDictionary()
+class Promotions:
+    """The one rule of when a program is compiled, with the counts that it goes by."""
+
+    def __init__(self) -> None:
+        # How much of the way to its compile each program has gone.
+        self._progress: weakref.WeakKeyDictionary[Program, float] = weakref.WeakKeyDictionary()
+        self._runs_since_last = _RUNS_APART
+
+    def is_promoted(self, program: "Program") -> bool:
+        """Decide whether a program runs compiled this time."""
+        mode = settings.mode
+        if mode == "always" or (not program.device.is_cpu and len(program.lines) == 1):
+            return True
+        if mode == "never":
+            return False
+        is_due = program.executable is not None or self._progress.get(program, 0) >= 1
+        return is_due or (program.heavy and not program.device.is_cpu)
+
+    def count(self, program: "Program", work: Work | None = None) -> None:
+        """Note that a program has done this work in the interpreter, or without any, that it has run call by call."""
+        share, before = 1 / RUNS_CALL_BY_CALL, self._progress.get(program, 0)
+        self._runs_since_last += 1
+        if work is not None:
+            running, compiling = _seconds(program, work)
+            share, least = running / (_PATIENCE * compiling), min(1, _SHORT_SECONDS / compiling) / MAX_INTERPRETED_RUNS
+            if share < least and before + least >= 1 and self._runs_since_last < _RUNS_APART:
+                return
+            share = max(share, least)
+        self._progress[program] = before + share
+        if before < 1 <= before + share:
+            self._runs_since_last = 0
+
+    def forget(self, program: "Program") -> None:
+        """Have a program whose executable was dropped earn another."""
+        self._progress.pop(program, None)
 
 
-def is_promoted(program: "Program") -> bool:
-    """Decide whether a program runs compiled this time."""
-    mode = settings.mode
-    if not program.device.is_cpu:
-        is_due = mode == "always" or len(program.lines) == 1 or (mode == "auto" and program.heavy)
-    else:
-        is_due = mode == "always"
-    return is_due or (mode == "auto" and (program.executable is not None or _progress.get(program, 0) >= 1))
+def _seconds(program: "Program", work: Work) -> tuple[float, float]:
+    """Estimate the time to interpret a program once, and to compile it."""
+    running, compiling = (
+        sum(getattr(work, unit) * cost for unit, cost in costs.items()) for costs in (_RUNNING, _COMPILING)
+    )
+    fixed = _HEAVY_SECONDS if program.heavy else _LIGHT_SECONDS
+    return running + _CALL_SECONDS * len(program.lines), compiling + _OUTPUT_SECONDS * len(program.outputs) + fixed
 
 
-def count_run(program: "Program", work: Work | None = None) -> None:
-    """Note that a program has done this work in the interpreter, or without any, that it has run call by call."""
-    share = 1 / RUNS_CALL_BY_CALL
-    if work is not None:
-        running, compiling = (
-            sum(getattr(work, unit) * cost for unit, cost in costs.items()) for costs in (_RUNNING, _COMPILING)
-        )
-        running += _CALL_SECONDS * len(program.lines)
-        compiling += _HEAVY_SECONDS if program.heavy else _LIGHT_SECONDS
-        share = max(running / (_PATIENCE * compiling), 1 / MAX_INTERPRETED_RUNS)
-    _progress[program] = _progress.get(program, 0) + share
-
-
-def forget(program: "Program") -> None:
-    """Have a program whose executable was dropped earn another."""
-    _progress.pop(program, None)
+promotions = Promotions()

@@ -13,7 +13,7 @@ from .backlog import Backlog
 from .compile.program import Program
 from .devices import Context, Device, device_for
 from .host.signals import Uninterrupted
-from .kernel import Kernel, Step, heavy_step_for, light_step_for
+from .kernel import Kernel, Step, known_steps
 from .policy import Event, Pending, settings, should_start
 from .run import Run, compile_all
 from .schedule import schedule_for, wiring_for
@@ -50,7 +50,7 @@ class Queue:
     def step_for(self, kernel: Kernel, count: int, specs: Iterable[Spec]) -> Step:
         """Check a kernel against the specs of its inputs, from a cache. Wrong shapes raise here."""
         target = settings.first_cpu_target if self.device.is_cpu else self.device.platform
-        return (heavy_step_for if kernel.heavy else light_step_for)(kernel, target, count, *specs)
+        return (known_steps.heavy if kernel.heavy else known_steps.light)(kernel, target, count, *specs)
 
     def push(self, step: Step, inputs: Sequence[Value], numbers: Sequence[float]) -> list[Value]:
         """Add a call. It counts only from the line that appends it, so an interrupt before that is harmless."""

@@ -8,11 +8,11 @@ from typing import Any
 import jax
 import numpy as np
 
-from . import policy
 from .compile.log import compiles
 from .compile.program import Executable, Program
 from .devices import Device
 from .interpreting import interpret
+from .policy import promotions
 from .schedule import Schedule, Stage
 from .target import is_interpreted
 from .value import Failure, Value
@@ -59,7 +59,7 @@ class Run:
 
     def _choose(self, stage: Stage) -> None:
         program, is_cpu = stage.program, self._device.is_cpu
-        is_promoted = policy.is_promoted(program)
+        is_promoted = promotions.is_promoted(program)
         if is_cpu and not (is_promoted and self._interpreted.isdisjoint(stage.bundles)):
             self._interpreted.update(set(stage.bundles).intersection(stage.outputs))
             self._tasks.append((stage, None))
@@ -81,11 +81,11 @@ class Run:
             if isinstance(data[slot], jax.Array):
                 data[slot] = self._device.put(data[slot])
         for program in self._divided:
-            policy.count_run(program)
+            promotions.count(program)
         for stage, executable in self._tasks:
             if executable is None:
                 self._release(stage)
-                policy.count_run(stage.program, interpret(stage, data, numbers))
+                promotions.count(stage.program, interpret(stage, data, numbers))
                 self._kinds.add(np.ndarray)
             else:
                 tokens += self._launch(stage, executable, numbers)

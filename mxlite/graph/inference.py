@@ -129,7 +129,7 @@ def has_open_shape(operation: Operation) -> bool:
     return -1 in shape if operation.op.numpy else not shape or 0 in shape
 
 
-@functools.lru_cache(maxsize=8192)
+@functools.lru_cache(maxsize=policy.LIGHT_STEPS_KEPT)
 def _evaluate(operation: Operation, inputs: tuple[tuple[Shape, np.dtype], ...]) -> tuple[tuple[Shape, np.dtype], ...]:
     structs = [jax.ShapeDtypeStruct(*item) for item in inputs]
     with target.tracing(policy.settings.interpreter_target):

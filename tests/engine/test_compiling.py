@@ -9,9 +9,9 @@ import pytest
 import mxlite as mx
 from mxlite import engine
 from mxlite.engine import run, schedule
-from mxlite.engine.compile import disk_cache, program
-from mxlite.engine.compile import log as compile_log
-from mxlite.engine.compile import options as compiler
+from mxlite.engine.compile import disk_cache, log, options, program
+
+pytestmark = pytest.mark.usefixtures("compiled")
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def cache(tmp_path, monkeypatch):
 
 def was_cached(size=3):
     """Compute something as a new process would, and say whether the disk had its program."""
-    engine.flush()
+    mx.nd.waitall()
     program.program_for.cache_clear()
     schedule.schedule_for.cache_clear()
     assert mx.nd.full(size, 4).sqrt().asnumpy().tolist() == [2] * size
@@ -77,7 +77,7 @@ def test_the_entries_used_longest_ago_make_room(cache, monkeypatch):
 
 
 def test_an_option_that_the_compiler_does_not_know_is_left_out(cache, monkeypatch):
-    monkeypatch.setitem(compiler._CPU_OPTIONS, "xla_cpu_of_another_version", True)
+    monkeypatch.setitem(options._CPU_OPTIONS, "xla_cpu_of_another_version", True)
     assert [was_cached(), was_cached()] == [False, True]
 
 
@@ -89,8 +89,8 @@ def test_an_option_that_the_compiler_does_not_know_is_left_out(cache, monkeypatc
     ],
 )
 def test_a_loop_that_keeps_compiling_gets_one_warning_with_the_cause(step, cause, monkeypatch):
-    monkeypatch.setattr(run, "compiles", compile_log.CompileLog())
-    monkeypatch.setattr(compile_log, "ROUNDS_BEFORE_WARNING", 4)
+    monkeypatch.setattr(run, "compiles", log.CompileLog())
+    monkeypatch.setattr(log, "ROUNDS_BEFORE_WARNING", 4)
     with pytest.warns(UserWarning, match=cause) as caught:
         for i in range(7):
             step(i).asnumpy()
@@ -98,8 +98,8 @@ def test_a_loop_that_keeps_compiling_gets_one_warning_with_the_cause(step, cause
 
 
 def test_many_shapes_in_one_pass_get_no_warning(monkeypatch):
-    monkeypatch.setattr(run, "compiles", compile_log.CompileLog())
-    monkeypatch.setattr(compile_log, "ROUNDS_BEFORE_WARNING", 4)
+    monkeypatch.setattr(run, "compiles", log.CompileLog())
+    monkeypatch.setattr(log, "ROUNDS_BEFORE_WARNING", 4)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         layers = [mx.nd.ones(200 + i).cbrt() for i in range(7)]

@@ -1,20 +1,17 @@
-"""The engine runs work late and fused, and nobody can tell."""
+"""The engine runs work late and together, with the results of running each call at once."""
 
-import contextlib
 import os
-import platform
 import signal
 import subprocess
 import sys
 import threading
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import mxlite as mx
 from mxlite import engine
-from mxlite.engine import queue, schedule
+from mxlite.engine import policy
 from mxlite.engine.compile import program
 
 
@@ -25,7 +22,7 @@ def network():
 
 
 def random_program(seed):
-    """Repeat one random list of actions, so that it gets fused too, and return everything that it read.
+    """Repeat one random list of actions, so that it gets compiled too, and return everything that it read.
 
     It works in float64, because training on four rows magnifies float32's rounding beyond any useful tolerance.
     """
@@ -69,7 +66,7 @@ def random_program(seed):
         lambda a, b, i: seen.append(exe.outputs[0].asnumpy()),
     ]
     steps = rng.randint(0, [len(actions), 4, 4, 4], (18, 4))
-    for _ in range(5):
+    for _ in range(7):
         for action, a, b, i in steps:
             actions[action](pool[a], pool[b], int(i))
         seen.append(flat.asnumpy())
@@ -77,9 +74,9 @@ def random_program(seed):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_random_programs_give_the_naive_engines_results(seed):
+def test_random_programs_give_the_naive_engines_results(seed, impatient):
     deferred = random_program(seed)
-    with engine.naive():
+    with engine.naive(), engine.compiling("never"):
         at_once = random_program(seed)
     for found, wanted in zip(deferred, at_once, strict=True):
         np.testing.assert_allclose(found, wanted, rtol=1e-7, atol=1e-9)
@@ -92,7 +89,7 @@ def test_the_naive_engine_is_chosen_by_mxnets_variable():
         assert subprocess.check_output([sys.executable, "-c", code], env=env, text=True).strip() == has_run
 
 
-def test_numbers_and_positions_vary_without_compiling():
+def test_numbers_and_positions_vary_without_compiling(compiled):
     x = mx.nd.ones((9, 3)) * 1
 
     def step(i):
@@ -107,14 +104,7 @@ def test_numbers_and_positions_vary_without_compiling():
     assert results[-1][8, 1] == 8.5
 
 
-def test_a_repeated_list_of_calls_becomes_one_program():
-    before = engine.compiles.count
-    for _ in range(6):
-        (mx.nd.ones((7, 11)).exp().sqrt() + 1).asnumpy()
-    assert [len(record.kernels) for record in engine.compiles.since(before)] == [1, 1, 1, 3]
-
-
-def test_making_and_filling_arrays_compiles_nothing():
+def test_making_and_filling_arrays_compiles_nothing(compiled):
     before = engine.compiles.count
     x = mx.nd.zeros((13, 5))
     x[2:4] = 7
@@ -124,7 +114,7 @@ def test_making_and_filling_arrays_compiles_nothing():
     assert engine.compiles.count == before
 
 
-def test_a_value_that_is_still_held_survives_its_donation():
+def test_a_value_that_is_still_held_survives_its_donation(tier):
     x = mx.nd.arange(6) * 1
     x.wait_to_read()
     kept = x.copy()
@@ -134,10 +124,10 @@ def test_a_value_that_is_still_held_survives_its_donation():
 
 def test_pending_work_is_bounded():
     x = mx.nd.zeros(3)
-    for _ in range(3 * queue.MAX_PENDING_CALLS):
+    for _ in range(3 * policy.MAX_PENDING_CALLS):
         x += 1
-    assert len(x.value.queue.calls) <= queue.MAX_PENDING_CALLS
-    assert x.asnumpy().tolist() == [3 * queue.MAX_PENDING_CALLS] * 3
+    assert len(x.value.queue.calls) <= policy.MAX_PENDING_CALLS
+    assert x.asnumpy().tolist() == [3 * policy.MAX_PENDING_CALLS] * 3
 
 
 def test_a_loop_that_changes_at_every_step_stays_right_within_bounded_caches():
@@ -161,7 +151,7 @@ def test_a_loop_that_changes_at_every_step_stays_right_within_bounded_caches():
     assert all(cache.cache_info().maxsize is not None for cache in caches)
 
 
-def test_threads_use_each_others_pending_results():
+def test_threads_use_each_others_pending_results(tier):
     shared, results = mx.nd.arange(4) + 1, {}
 
     def work(number):
@@ -180,11 +170,13 @@ def test_threads_use_each_others_pending_results():
     }
 
 
-def test_interrupts_lose_no_array():
+def test_interrupts_lose_no_array(tier):
     x, interrupts = mx.nd.zeros((64, 64)) + 0, 0
     for _ in range(6):
         x[0] += 1
-        engine.flush()
+        engine.report(engine.Event.RESULT)
+    # A process that was started in the background ignores SIGINT.
+    interrupt = signal.signal(signal.SIGINT, signal.default_int_handler)
     previous = signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
         for trial in range(40):
@@ -193,7 +185,7 @@ def test_interrupts_lose_no_array():
                 # Python drops an interrupt that lands in a finalizer, so the loop has an end.
                 for _ in range(2000):
                     x[0] += 1
-                    engine.flush()
+                    engine.report(engine.Event.RESULT)
             except KeyboardInterrupt:
                 interrupts += 1
             values = x.asnumpy()
@@ -201,6 +193,7 @@ def test_interrupts_lose_no_array():
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, previous)
+        signal.signal(signal.SIGINT, interrupt)
     assert interrupts > 30
 
 
@@ -218,7 +211,7 @@ def test_a_gpu_that_is_not_there_names_the_ways_out():
         mx.nd.ones(2, ctx=mx.gpu(mx.num_gpus()))
 
 
-def test_small_rounds_of_accumulation_become_one_program_with_the_same_results():
+def test_small_rounds_of_accumulation_become_one_program_with_the_same_results(compiled):
     def train():
         mx.random.seed(0)
         module = mx.mod.Module(network())
@@ -226,7 +219,7 @@ def test_small_rounds_of_accumulation_become_one_program_with_the_same_results()
         module.init_params(mx.init.Xavier())
         module.init_optimizer(optimizer_params={"learning_rate": 0.002})
         batches = [mx.io.DataBatch([mx.nd.array(rows)], [mx.nd.array([0, 1, 2] * 2)]) for rows in data]
-        for _ in range(schedule.SIGHTINGS_BEFORE_REGROUPING + 5):
+        for _ in range(8):
             for batch in batches:
                 module.forward_backward(batch)
             module.update()
@@ -235,14 +228,14 @@ def test_small_rounds_of_accumulation_become_one_program_with_the_same_results()
 
     data, before = np.random.default_rng(0).normal(size=(3, 6, 5)), engine.compiles.count
     deferred = train()
-    assert [record.kernels.count("backward") for record in engine.compiles.since(before) if record.heavy] == [1, 1, 3]
-    with engine.naive():
+    assert [record.kernels.count("backward") for record in engine.compiles.since(before) if record.heavy] == [3]
+    with engine.naive(), engine.compiling("never"):
         for found, wanted in zip(deferred, train(), strict=True):
             np.testing.assert_allclose(found, wanted, rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize("reads", ["loss", "weight", "nothing"])
-def test_a_long_loop_that_reads_its_loss_gets_it_ahead_of_the_update(reads):
+def test_a_loop_that_reads_its_loss_gets_it_ahead_of_the_update(reads, compiled):
     def train():
         mx.random.seed(0)
         net, seen = mx.gluon.nn.Dense(len(reads), in_units=5), []
@@ -258,36 +251,10 @@ def test_a_long_loop_that_reads_its_loss_gets_it_ahead_of_the_update(reads):
                 seen.append((loss if reads == "loss" else net.weight.data()).mean().asscalar())
         return [*seen, *net.weight.data().asnumpy().ravel()]
 
-    steps = queue.READ_ROUNDS_BEFORE_HOLDING + schedule.SIGHTINGS_BEFORE_REGROUPING + 10
+    steps = 6
     data, before = mx.nd.array(np.random.default_rng(0).normal(size=(6, 5))), engine.compiles.count
     deferred = train()
     large = [(record.kernels[0], record.kernels[-1]) for record in engine.compiles.since(before) if record.heavy]
-    assert large == [("forward", "SGD"), *[("forward", "mean"), ("backward", "SGD")] * (reads == "loss")]
-    with engine.naive():
+    assert large == [*[("forward", "mean"), ("backward", "SGD")] * (reads == "loss"), ("forward", "SGD")]
+    with engine.naive(), engine.compiling("never"):
         np.testing.assert_allclose(deferred, train(), rtol=1e-4, atol=1e-6)
-
-
-@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the settings are glibc's")
-def test_freed_memory_is_kept_unless_that_is_turned_off():
-    # Now and then the heap grows instead, so it is the best step that counts.
-    code = (
-        "import mxlite as mx, resource; x = mx.nd.ones((4096, 5000)) + 0\n"
-        "def faults(): (x * 2).wait_to_read(); return resource.getrusage(0).ru_minflt\n"
-        "counts = [faults() for _ in range(25)]; print(min(b - a for a, b in zip(counts, counts[1:])))"
-    )
-    kept, returned = (
-        int(subprocess.check_output([sys.executable, "-c", code], env={**os.environ, "MXLITE_KEEP_MEMORY": setting}))
-        for setting in "10"
-    )
-    assert kept < 30 < returned
-
-
-@pytest.mark.skipif(sys.platform != "linux" or os.sched_getscheduler(0) != os.SCHED_OTHER, reason="Linux's scheduler")
-def test_only_the_arithmetic_threads_are_marked_as_batch_work():
-    (mx.nd.ones(3) + 1).asnumpy()
-    marked = []
-    for task in Path("/proc/self/task").iterdir():
-        with contextlib.suppress(OSError):  # an earlier test's thread has just ended
-            if os.sched_getscheduler(int(task.name)) == os.SCHED_BATCH:
-                marked.append((task / "comm").read_text())
-    assert marked and all("XLAEigen" in name for name in marked)

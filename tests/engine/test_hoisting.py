@@ -10,6 +10,8 @@ from mxlite import engine, sym
 from mxlite.engine import hoisting
 from mxlite.graph import lower
 
+pytestmark = pytest.mark.usefixtures("compiled")
+
 
 @pytest.fixture
 def exe():
@@ -43,7 +45,7 @@ def test_every_way_of_changing_a_weight_reaches_the_prediction(exe):
 def test_prepared_weights_are_shared_between_shapes_and_go_with_their_sources(exe):
     gc.collect()
     before = len(hoisting._results)
-    exe.forward()
+    exe.forward()[0].wait_to_read()
     compiles = engine.compiles.count
     assert_predicts_as_the_plain_graph(exe.reshape(allow_up_sizing=True, data=(1, 36, 32, 28)))
     assert [record.kernels for record in engine.compiles.since(compiles)] == [("forward",)]

@@ -128,3 +128,8 @@ def test_on_a_gpu_only_forward_moves_the_averages(monkeypatch):
     exe.backward()
     exe.backward()
     assert exe.aux_arrays[0].asscalar() == 4
+
+
+def test_an_unknown_size_stays_unknown_under_a_large_stride():
+    net = sym.Convolution(sym.var("data"), kernel=(1, 1), stride=(256, 256), num_filter=2)
+    assert net.infer_shape_partial(data=(1, 3, 0, 512))[1] == [(1, 2, 0, 2)]

@@ -270,3 +270,19 @@ def test_blocks_take_and_give_numpy_arrays(style):
     gradient = net[0].weight.grad()
     assert isinstance(total, mx.np.ndarray) and isinstance(gradient, mx.np.ndarray)
     assert (total.shape, float(total), gradient.asnumpy().tolist()) == ((), 7, [[0.5, 3]] * 2)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_infer_type_casts_only_what_follows_from_the_inputs(dtype):
+    tokens, rows = nn.HybridSequential(), nn.HybridSequential()
+    tokens.add(nn.Embedding(5, 3), nn.Dense(2, in_units=3))
+    rows.add(nn.Dense(2, in_units=3), nn.BatchNorm(in_channels=2))
+    for net in (tokens, rows):
+        net.initialize()
+    tokens.cast(dtype)
+    tokens.infer_type(mx.nd.array([1, 2], dtype="int32"))
+    rows.infer_type(mx.nd.ones((1, 3), dtype=dtype))
+    found = [np.dtype(param.data().dtype).name for net in (tokens, rows) for param in net.collect_params().values()]
+    assert found == [dtype] * 5 + ["float32"] * 4
+    with pytest.raises(mx.MXNetError, match="int32, losing its values"):
+        rows.infer_type(mx.nd.ones((1, 3), dtype="int32"))

@@ -31,7 +31,14 @@ def by_hand(step):
     return sym.Group([states[3], states[-1]])
 
 
+def convolutional():
+    cell = mx.rnn.ConvLSTMCell((2, 3, 4, 4), 2)
+    outputs, _ = cell.unroll(STEPS, sym.var("frames", shape=(2, STEPS, 3, 4, 4)), merge_outputs=True)
+    return outputs
+
+
 GRAPHS = {
+    "convolutional": (convolutional, 1),
     "stack": (lambda: unrolled(rnn.LSTMCell(3), rnn.ResidualCell(rnn.GRUCell(3))), 1),
     "random": (lambda: unrolled(rnn.ZoneoutCell(rnn.RNNCell(3), zoneout_states=0.5), rnn.DropoutCell(0.3)), 1),
     "an early step is read": (lambda: by_hand(lambda dense, x, h, own: sym.tanh(dense(h[-1]) + x)), 1),

@@ -4,7 +4,7 @@ import jax
 import numpy as np
 import pytest
 
-from mxlite import engine, sym
+from mxlite import cpu, engine, sym
 from mxlite.graph import lower
 
 X = sym.var("data")
@@ -68,6 +68,7 @@ CASES = {
     "average of all": (lambda: sym.Pooling(X, global_pool=True, pool_type="avg", layout="NHWC"), (2, 19, 7, 40)),
     "softmax": (lambda: sym.Group([sym.softmax(X), sym.log_softmax(X), sym.softmax(X, axis=0)]), (21, 333)),
     "argmax": (lambda: sym.Group([X, sym.argmax(sym.round(X), axis=-1), sym.argmax(X, axis=0)]), (21, 333)),
+    "random layers": (lambda: sym.LeakyReLU(sym.Dropout(conv(5, 3)), act_type="rrelu"), (2, 3, 7, 8)),
     "network": (network, (3, 2, 6, 8)),
 }
 
@@ -103,6 +104,16 @@ def assert_alike(symbol, shape, **options):
 @pytest.mark.parametrize("name", CASES)
 def test_a_formula_equals_the_plain_one(name):
     assert_alike(CASES[name][0](), CASES[name][1])
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if name.startswith(("Winograd", "transposed"))])
+def test_so_does_the_one_for_a_pass_that_is_not_differentiated(name, tier):
+    symbol, random = CASES[name][0](), np.random.default_rng(0)
+    exe = symbol.simple_bind(cpu(), "null", data=CASES[name][1])
+    for array in exe.arg_arrays:
+        array[:] = random.normal(size=array.shape)
+    wanted = lower(symbol.graph)([array.asnumpy() for array in exe.arg_arrays])[0][0]
+    np.testing.assert_allclose(exe.forward()[0].asnumpy(), wanted, atol=2e-5 * abs(wanted).max())
 
 
 @pytest.mark.parametrize(

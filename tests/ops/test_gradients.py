@@ -8,7 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from mxlite.engine import tracing
+from mxlite import cpu, engine
+from mxlite.engine.compile import options
 from mxlite.ops import OPERATORS, PythonOperator, configure, find
 
 ROWS = [
@@ -17,8 +18,6 @@ ROWS = [
     for row in runpy.run_path(str(path))["ROWS"]
 ]
 DIRECTIONS = 3
-# Nearly all of the time goes to compiling.
-QUICK_COMPILE = {"xla_backend_optimization_level": 0}
 
 
 def weighted_sum(row):
@@ -39,6 +38,24 @@ def weighted_sum(row):
     return total
 
 
+def in_engine(row):
+    """Return the function from the varying inputs to ((their weighted sum, the heads), its gradients)."""
+    differentiated, trees = jax.value_and_grad(weighted_sum(row), has_aux=True), []
+
+    def function(numbers, *varying):
+        leaves, tree = jax.tree.flatten(differentiated(list(varying)))
+        trees.append(tree)
+        return list(map(jnp.asarray, leaves))
+
+    kernel = engine.Kernel(function, row.operator)
+
+    def program(point):
+        results = engine.push(kernel, [engine.from_host(np.array(values)) for values in point], cpu())
+        return trees[0].unflatten(map(engine.read, results))
+
+    return program
+
+
 def check_against_differences(row, program, point, gradients):
     rng = np.random.default_rng(1)
     slopes, estimates = [], []
@@ -55,24 +72,32 @@ def check_against_differences(row, program, point, gradients):
 
 
 @pytest.mark.parametrize("row", ROWS)
-def test_gradient_is_right_and_can_itself_be_differentiated(row):
-    point = [item.values for item in row.inputs if item.varies]
-    with tracing(jax.default_backend()):
-        program = jax.jit(jax.value_and_grad(weighted_sum(row), has_aux=True), compiler_options=QUICK_COMPILE)
-        (_, heads), gradients = jax.device_get(program(point))
-        if row.rule:
-            extra = {"heads": heads} if row.takes_heads else {}
-            expected = row.rule(*(item.values for item in row.inputs), **extra)
-            for gradient, wanted in zip(gradients, expected, strict=True):
-                np.testing.assert_allclose(gradient, wanted, rtol=row.tolerance, atol=row.tolerance)
-        elif find(row.operator).differentiable:
-            check_against_differences(row, program, point, gradients)
-        else:
-            assert gradients and not any(np.any(gradient) for gradient in gradients)
+def test_gradient_is_right(row, tier, monkeypatch):
+    # Nearly all of the time goes to compiling.
+    monkeypatch.setitem(options._CPU_OPTIONS, "xla_backend_optimization_level", 0)
+    point, program = [item.values for item in row.inputs if item.varies], in_engine(row)
+    (total, heads), gradients = program(point)
+    if row.rule:
+        extra = {"heads": heads} if row.takes_heads else {}
+        expected = row.rule(*(item.values for item in row.inputs), **extra)
+        for gradient, wanted in zip(gradients, expected, strict=True):
+            np.testing.assert_allclose(gradient, wanted, rtol=row.tolerance, atol=row.tolerance)
+    elif find(row.operator).differentiable:
+        check_against_differences(row, program, point, gradients)
+    else:
+        assert gradients and not any(np.any(gradient) for gradient in gradients)
+    if tier == "always":
+        with engine.compiling("never"):
+            np.testing.assert_allclose(program(point)[0][0], total, rtol=row.tolerance, atol=row.tolerance)
 
+
+@pytest.mark.parametrize("row", ROWS)
+def test_gradient_can_itself_be_differentiated(row):
+    point = [item.values for item in row.inputs if item.varies]
+    with engine.tracing("cpu"):
         slope = jax.grad(weighted_sum(row), has_aux=True)
         second = jax.eval_shape(jax.grad(lambda varying: sum(map(jnp.sum, slope(varying)[0]))), point)
-        assert [item.shape for item in second] == [values.shape for values in point]
+    assert [item.shape for item in second] == [values.shape for values in point]
 
 
 def test_every_differentiable_operator_has_a_row():

@@ -8,6 +8,8 @@ import pytest
 
 import mxlite as mx
 
+pytestmark = pytest.mark.usefixtures("tier")
+
 
 def draw(*shape):
     return np.random.default_rng(shape).uniform(-1, 1, shape)

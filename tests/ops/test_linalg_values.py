@@ -6,6 +6,8 @@ from scipy import stats
 
 import mxlite as mx
 
+pytestmark = pytest.mark.usefixtures("tier")
+
 RNG = np.random.default_rng(0)
 A, B = RNG.normal(size=(2, 2, 3, 3))
 DEFINITE = A @ A.mT + np.eye(3)

@@ -11,6 +11,8 @@ from mxlite.base import MXNetError
 from mxlite.ops import OPERATORS, configure, find
 from mxlite.ops.reshaping import resolve_shape
 
+pytestmark = pytest.mark.usefixtures("tier")
+
 NAN = math.nan
 MATRIX = np.array([[1, 5, 3], [4, 2, 6]], "float32")
 CUBE = np.arange(24, dtype="float32").reshape(2, 3, 4)

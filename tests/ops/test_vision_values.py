@@ -9,6 +9,8 @@ import pytest
 import mxlite as mx
 from mxlite.ndarray.dispatch import invoke
 
+pytestmark = pytest.mark.usefixtures("tier")
+
 RNG = np.random.default_rng(0)
 SQUARE = [[[[1, 2], [3, 4]]]]
 # Pixel (y, x) holds 10 * y + x, so that interpolating and averaging give their own coordinates.

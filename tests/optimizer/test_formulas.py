@@ -10,6 +10,8 @@ from small_networks import assert_close
 
 import mxlite as mx
 
+pytestmark = pytest.mark.usefixtures("tier")
+
 LR, WD, RESCALE, CLIP = 0.1, 0.2, 0.5, 0.3
 COMMON = {"learning_rate": LR, "wd": WD, "rescale_grad": RESCALE, "clip_gradient": CLIP}
 START, *GRADS = np.random.RandomState(0).uniform(-1, 1, (5, 2, 3)).astype("float32")

@@ -90,9 +90,10 @@ CASES = [
 ]
 
 
+@pytest.mark.parametrize("mode", ["auto", "never", "always"])
 @pytest.mark.parametrize(("area", "name", "case"), CASES)
-def test_result_is_mxnets(area, name, case, tmp_path, monkeypatch):
+def test_result_is_mxnets(area, name, case, mode, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with mx.name.NameManager():
+    with mx.name.NameManager(), mx.engine.compiling(mode):
         result = plain(case(mx))
     assert difference(result, recorded(area)[name], getattr(case, "tol", DEFAULT_TOL)) is None

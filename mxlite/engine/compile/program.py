@@ -65,7 +65,7 @@ class Program:
             if len(_compiled) > policy.EXECUTABLES_KEPT:
                 _compiled.remove(oldest := min(_compiled, key=lambda program: program._taken))
                 oldest.executable = None
-                policy.forget(oldest)
+                policy.promotions.forget(oldest)
         return executable
 
     def _build(self) -> Executable:

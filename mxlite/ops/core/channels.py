@@ -68,13 +68,10 @@ def along_dim(operation: Operation, inputs: Sequence[Any]) -> Rewritten:
     return each_element(operation.replace(dim=-1), inputs) if operation.attrs.dim == 1 else None
 
 
-def without_axes(operation: Operation, inputs: Sequence[Any]) -> Rewritten:
-    """The rule of an operator that is elementwise unless it is given `axes`."""
-    return None if operation.attrs.axes else each_element(operation, inputs)
-
-
 def with_slopes(operation: Operation, inputs: Sequence[Any]) -> Rewritten:
     """The rule of an elementwise operator whose further inputs may have an entry for each channel."""
+    if operation.attrs.act_type == "rrelu":
+        return None  # its draws would fall on other elements
     data, *slopes = inputs
     per_channel = [slope.reshape(1, -1, *[1] * (data.ndim - 2)) if slope.ndim == 1 else slope for slope in slopes]
     return each_element(operation, [data, *per_channel])

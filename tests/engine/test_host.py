@@ -1,0 +1,64 @@
+"""What the engine changes in the process that it runs in, and what it leaves alone."""
+
+import contextlib
+import os
+import platform
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import pytest
+
+import mxlite as mx
+from mxlite import engine
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the settings are glibc's")
+def test_freed_memory_is_kept_unless_that_is_turned_off():
+    # Now and then the heap grows instead, so it is the best step that counts.
+    code = (
+        "import mxlite as mx, resource; x = mx.nd.ones((4096, 5000)) + 0\n"
+        "def faults(): (x * 2).wait_to_read(); return resource.getrusage(0).ru_minflt\n"
+        "counts = [faults() for _ in range(25)]; print(min(b - a for a, b in zip(counts, counts[1:])))"
+    )
+    kept, returned = (
+        int(subprocess.check_output([sys.executable, "-c", code], env={**os.environ, "MXLITE_KEEP_MEMORY": setting}))
+        for setting in "10"
+    )
+    assert kept < 30 < returned
+
+
+@pytest.mark.skipif(sys.platform != "linux" or os.sched_getscheduler(0) != os.SCHED_OTHER, reason="Linux's scheduler")
+def test_only_the_arithmetic_threads_are_marked_as_batch_work(compiled):
+    (mx.nd.ones(3) + 1).asnumpy()
+    marked = []
+    for task in Path("/proc/self/task").iterdir():
+        with contextlib.suppress(OSError):  # an earlier test's thread has just ended
+            if os.sched_getscheduler(int(task.name)) == os.SCHED_BATCH:
+                marked.append((task / "comm").read_text())
+    assert marked and all("XLAEigen" in name for name in marked)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Linux's scheduler")
+def test_the_threads_can_be_left_alone():
+    code = (
+        "import mxlite as mx, os; (mx.nd.ones(3) + 1).asnumpy()\n"
+        "print(os.SCHED_BATCH in [os.sched_getscheduler(int(task)) for task in os.listdir('/proc/self/task')])"
+    )
+    env = {**os.environ, "MXLITE_BATCH_THREADS": "0", "MXLITE_COMPILE": "always"}
+    assert subprocess.check_output([sys.executable, "-c", code], env=env, text=True).strip() == "False"
+
+
+def test_waitall_waits_for_the_engines_arrays_and_not_the_host_programs(compiled, monkeypatch):
+    theirs, ours, awaited = jax.numpy.ones(3) + 1, mx.nd.ones(3) + 1, []
+    monkeypatch.setattr(type(theirs), "block_until_ready", lambda array: awaited.append(id(array)))
+    mx.nd.waitall()
+    assert id(ours.value.data) in awaited and id(theirs) not in awaited
+
+
+def test_the_bulk_size_is_handed_back():
+    before = engine.set_bulk_size(7)
+    with engine.bulk(3):
+        assert engine.set_bulk_size(3) == 3
+    assert engine.set_bulk_size(before) == 7
