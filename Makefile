@@ -1,8 +1,9 @@
 PYTHON ?= python3
+NEWEST ?= $(shell tools/newest_python.sh)
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint test-gluonts generated benchmark
+.PHONY: demo test lint test-newest test-gluonts generated benchmark
 
 demo: $(VENV)/.base
 	$(BIN)/mxlite train
@@ -16,6 +17,18 @@ lint: $(VENV)/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# A wheel with its required packages alone, on the newest Python and JAX. The tests run away from the source.
+NEWEST_TESTS := engine io/test_tables.py ndarray/test_sparse.py parity
+test-newest:
+	rm -rf $(VENV)-newest build
+	$(NEWEST) -m venv $(VENV)-newest
+	$(VENV)-newest/bin/pip wheel -q --no-deps -w $(VENV)-newest/wheel .
+	$(VENV)-newest/bin/pip install -q $(VENV)-newest/wheel/*.whl pytest pytest-xdist
+	$(VENV)-newest/bin/pip list 2>/dev/null | grep -iE '^(jax|numpy) '
+	mkdir $(VENV)-newest/run && cp -r setup.cfg tests $(VENV)-newest/run
+	cd $(VENV)-newest/run && ../bin/pytest -n 2 -q $(addprefix tests/,$(NEWEST_TESTS)) \
+		-k 'not (test_result_is_mxnets and (never or always))'
+
 # GluonTS pins an older pandas, so it gets an environment of its own.
 test-gluonts:
 	$(PYTHON) -m venv $(VENV)-gluonts
@@ -24,6 +37,7 @@ test-gluonts:
 
 # MXNet needs Python 3.11 or older.
 benchmark: $(VENV)/.test $(VENV)-mxnet/.ready $(VENV)-torch/.ready
+	$(BIN)/python benchmarks/programs.py $(VENV)-mxnet/bin/python
 	$(BIN)/python benchmarks/speed.py $(VENV)-mxnet/bin/python $(VENV)-torch/bin/python --chart docs/speed.svg
 	$(BIN)/python benchmarks/costs.py
 

@@ -1,4 +1,4 @@
-"""Measure what mxlite costs besides its steps: importing, compiling deep graphs, memory over time, and bfloat16.
+"""Measure what mxlite costs besides its steps: importing, starting deep graphs, memory over time, and bfloat16.
 
     python benchmarks/costs.py
 
@@ -48,16 +48,16 @@ def main():
     mx.nd.waitall()
     print(f"initializing a ResNet-50: {mx.engine.compiles.count - before} compiles")
 
-    for grad_req, period in (("write", 1), ("add", 6000)):
+    for grad_req, period in (("write", 1), ("add", 25000)):
         module, batch = stack(mx, 3, grad_req)
         sizes = []
-        for step in range(1, 6001):
+        for step in range(1, 25001):
             module.forward_backward(batch)
             if step % period == 0:
                 module.update()
-            if step in (1000, 5999):
+            if step in (19999, 24999):
                 sizes.append(resident_megabytes())
-        print(f"grad_req={grad_req}: {sizes[1] - sizes[0]:+.1f} MB over 5,000 steps")
+        print(f"grad_req={grad_req}: {sizes[1] - sizes[0]:+.1f} MB over 5,000 compiled steps")
 
     for layers in (100, 1000):
         start = time.perf_counter()

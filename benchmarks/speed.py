@@ -1,4 +1,4 @@
-"""Time eleven workloads on mxlite, MXNet and PyTorch, in turns, and print the table of docs/performance.md.
+"""Time the steady steps of eleven workloads on mxlite, MXNet and PyTorch, in turns, for docs/performance.md.
 
     python benchmarks/speed.py PYTHON_WITH_MXNET PYTHON_WITH_TORCH [NAME[:BATCH] ...] [--rounds 3] [--chart FILE]
 
@@ -23,13 +23,18 @@ Peak MB: cold, cached (MXNet) |
 |---|---|---|---|---|---|---|---|"""
 
 
-def measure(python, script, *arguments, **settings):
-    """Run one workload in a new process, and return its step time, first step and peak memory."""
+def run_workload(python, script, *arguments, **settings):
+    """Run one workload in a new process, and return what it prints."""
     command = [python, Path(__file__).parent / "workloads" / script, *arguments]
     done = subprocess.run(command, env={**os.environ, **settings}, capture_output=True, text=True)
     if done.returncode:
         sys.exit(f"{script} {' '.join(arguments)} failed:\n{done.stderr}")
-    return json.loads(done.stdout.splitlines()[-1])
+    return done.stdout
+
+
+def measure(python, script, *arguments, **settings):
+    """Return a workload's time for a compiled step, its first step and its peak memory."""
+    return json.loads(run_workload(python, script, *arguments, MXLITE_COMPILE="always", **settings).splitlines()[-1])
 
 
 def compare(workload, mxnet, torch, rounds):

@@ -1,5 +1,9 @@
-"""Workloads written against MXNet's API: python in_mxnet.py mxnet|mxlite NAME [BATCH]."""
+"""Workloads written against MXNet's API: python in_mxnet.py mxnet|mxlite NAME [BATCH].
 
+With STEPS in the environment it runs that many steps, as a whole program, and times nothing.
+"""
+
+import functools
 import importlib
 import os
 import sys
@@ -183,20 +187,22 @@ def mobilenet_predict(batch=1):
     return prediction_loop(net, batch)
 
 
-def pyramid_predict(batch=1):
-    """One step: a small face-proposal network over ten image sizes, through one Module."""
-    net = sym.Pooling(
-        relu(sym.Convolution(sym.var("data"), num_filter=10, kernel=(3, 3))),
-        pool_type="max",
-        kernel=(2, 2),
-        stride=(2, 2),
-    )
+def proposer(shape):
+    """Return a small face-proposal network, bound for images of this shape."""
+    net = relu(sym.Convolution(sym.var("data"), num_filter=10, kernel=(3, 3)))
+    net = sym.Pooling(net, pool_type="max", kernel=(2, 2), stride=(2, 2))
     for filters in (16, 32):
         net = relu(sym.Convolution(net, num_filter=filters, kernel=(3, 3)))
     module = mx.mod.Module(sym.softmax(sym.Convolution(net, num_filter=2, kernel=(1, 1)), axis=1), label_names=None)
-    images = [nd.array(rng.rand(batch, 3, *[int(side * 0.75**k) for side in (288, 384)])) for k in range(10)]
-    module.bind([("data", images[0].shape)], for_training=False)
+    module.bind([("data", shape)], for_training=False)
     module.init_params(mx.init.Xavier())
+    return module
+
+
+def pyramid_predict(batch=1):
+    """One step: that network over ten image sizes, through one Module."""
+    images = [nd.array(rng.rand(batch, 3, *[int(side * 0.75**k) for side in (288, 384)])) for k in range(10)]
+    module = proposer(images[0].shape)
 
     def run(steps):
         for image in images * steps:
@@ -251,5 +257,77 @@ def gluon_mlp(batch=100):
     return run
 
 
+def notebook():
+    """One step: 24 operators on each of eight shapes, with every result read."""
+    names = "exp log sqrt tanh sigmoid relu abs round softmax log_softmax sum mean norm sort argsort transpose"
+    calls = [getattr(nd, name) for name in names.split()]
+    calls += [lambda x: x + x, lambda x: 2 / x, lambda x: x > 1, lambda x: x[:, 1:], lambda x: x.argmax(1)]
+    calls += [lambda x: nd.dot(x.T, x), lambda x: nd.concat(x, x), lambda x: x.astype("int32")]
+    arrays = [nd.array(rng.rand(size, size + 3) + 0.5) for size in range(3, 43, 5)]
+    return lambda steps: [call(array).asnumpy() for array in arrays * steps for call in calls]
+
+
+def decoder(batch=4):
+    """One step: attention over a history that is one longer each time."""
+    weight = nd.array(rng.randn(64, 64) / 8)
+
+    def run(steps):
+        history = state = nd.array(rng.rand(batch, 1, 64))
+        for _ in range(steps):
+            attention = nd.softmax(nd.batch_dot(state, history, transpose_b=True))
+            state = nd.tanh(nd.dot(nd.batch_dot(attention, history), weight))
+            history = nd.concat(history, state, dim=1)
+            state.asnumpy()
+
+    return run
+
+
+def photos():
+    """One step: the face-proposal network over eight scales of a photo whose size is new."""
+    module = proposer((1, 3, 64, 64))
+
+    def run(steps):
+        for sides in rng.randint(200, 400, size=(steps, 2)):
+            for scale in 0.75 ** np.arange(8):
+                image = nd.array(rng.rand(1, 3, *(sides * scale).astype(int)))
+                module.forward(mx.io.DataBatch([image]), is_train=False)
+                module.get_outputs()[0].asnumpy()
+
+    return run
+
+
+def buckets(batch=16):
+    """One step: a batch for an unrolled LSTM language model, of one of six lengths in turn."""
+    cell = mx.rnn.LSTMCell(64)
+
+    def network(length):
+        words = sym.Embedding(sym.var("data"), input_dim=300, output_dim=32, name="words")
+        states = cell.unroll(length, words, merge_outputs=True)[0].reshape((-1, 64))
+        scores, label = sym.FullyConnected(states, num_hidden=300, name="scores"), sym.var("softmax_label")
+        return sym.SoftmaxOutput(scores, label.reshape((-1,)), name="softmax"), ["data"], ["softmax_label"]
+
+    batches = []
+    for length in range(30, 0, -5):
+        words = [nd.array(rng.randint(300, size=(batch, length)))]
+        shapes = {"provide_data": [("data", words[0].shape)], "provide_label": [("softmax_label", words[0].shape)]}
+        batches.append(mx.io.DataBatch(words, words, bucket_key=length, **shapes))
+    module = mx.mod.BucketingModule(network, 30)
+    module.bind(batches[0].provide_data, batches[0].provide_label)
+    module.init_params(mx.init.Xavier())
+    module.init_optimizer(optimizer_params=MOMENTUM)
+
+    def run(steps):
+        for step in range(steps):
+            module.forward_backward(batches[step % len(batches)])
+            module.update()
+        nd.waitall()
+
+    return run
+
+
 if __name__ == "__main__":
-    report(lambda: globals()[sys.argv[2]](*map(int, sys.argv[3:])))
+    build = functools.partial(globals()[sys.argv[2]], *map(int, sys.argv[3:]))
+    if "STEPS" in os.environ:
+        build()(int(os.environ["STEPS"]))
+    else:
+        report(build)

@@ -7,7 +7,13 @@ import numpy as np
 from jax.extend.core import Literal
 
 # Primitives that only call a function, and the parameter that holds it.
-_CALLS = {"jit": "jaxpr", "closed_call": "call_jaxpr", "custom_jvp_call": "call_jaxpr", "custom_vjp_call": "call_jaxpr"}
+_CALLS = {
+    "jit": "jaxpr",
+    "remat2": "jaxpr",
+    "closed_call": "call_jaxpr",
+    "custom_jvp_call": "call_jaxpr",
+    "custom_vjp_call": "call_jaxpr",
+}
 
 
 class Equation(NamedTuple):
@@ -36,8 +42,8 @@ class Equations:
         return len(self.types) - 1
 
     def _expand(self, closed: Any, inputs: list[int]) -> list[int]:
-        jaxpr = closed.jaxpr
-        names = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*map(self._new, jaxpr.constvars, closed.consts), *inputs]))
+        jaxpr, consts = getattr(closed, "jaxpr", closed), getattr(closed, "consts", ())
+        names = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*map(self._new, jaxpr.constvars, consts), *inputs]))
 
         def read(atoms: Sequence[Any]) -> list[int]:
             return [self._new(atom, atom.val) if isinstance(atom, Literal) else names[atom] for atom in atoms]

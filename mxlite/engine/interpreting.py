@@ -7,8 +7,7 @@ import numpy as np
 
 from . import policy
 from .compile.primitives import compiled_primitive
-from .interpreter import Code, Work
-from .interpreter.random import from_words
+from .interpreter import Code, Work, in_numpy
 from .kernel import Step
 from .schedule import Stage
 from .value import Failure
@@ -40,7 +39,7 @@ def _call(step: Step, arrays: list[Any], works: list[Work]) -> list[Any]:
         if spoiled := [item for item in arrays if isinstance(item, Failure)]:
             return spoiled[:1] * len(step.outputs)
         origins = tuple(origin for item in arrays if isinstance(item, dict) for origin in item)
-        arrays[:] = map(_in_numpy, jax.tree.leaves(arrays))
+        arrays[:] = map(in_numpy, jax.tree.leaves(arrays))
     target = policy.settings.interpreter_target
     if (key := (target, *origins)) not in step.codes:
         traced = step.trace(target, origins)
@@ -48,13 +47,6 @@ def _call(step: Step, arrays: list[Any], works: list[Work]) -> list[Any]:
     code, tree = step.codes[key]
     works.append(code.work)
     return [item if isinstance(item, dict) else _compact(item) for item in tree.unflatten(code(arrays))]
-
-
-def _in_numpy(array: Any) -> Any:
-    if isinstance(array, (np.ndarray, np.generic)) or isinstance(array.dtype, np.dtype):
-        return np.asarray(array)
-    # A random key among compiled residuals.
-    return from_words(np.asarray(jax.random.key_data(array)))
 
 
 def _compact(array: Any) -> np.ndarray:

@@ -29,8 +29,8 @@ _flat = itertools.chain.from_iterable
 class Queue:
     """The calls that one thread has pushed for one device and that have not run yet.
 
-    Another thread that needs one of their results starts them, so each queue has a lock. Nobody holds two, and nobody
-    compiles while holding one.
+    Another thread that needs one of their results starts them, so each queue has a lock. Nobody holds two, and no
+    program is compiled under one.
     """
 
     def __init__(self, device: Device) -> None:

@@ -254,11 +254,14 @@ class Executor:
             return
         watched: list[tuple[str, Output]] = []
         for node in self._graph.nodes:
-            if node.operation is not None:
-                for name, source in zip(node.operation.input_names, node.inputs) if monitor_all else ():
-                    watched += [(source.name, source)] * (source.node.operation is None)
+            if node.operation is None:
+                continue
+            if monitor_all:
+                for name, source in zip(node.operation.input_names, node.inputs):
+                    if source.node.operation is None:
+                        watched.append((source.name, source))
                     watched.append((f"{node.name}_{name}", source))
-                watched += [(item.name, item) for item in node.outputs]
+            watched += [(item.name, item) for item in node.outputs]
         # The plan's heads come first, so that the variables, the taps and the random numbers stay the same.
         graph = Graph([*self._plan.graph.heads, *(item for _, item in watched)])
         self._monitor = callback, [name for name, _ in watched], Plan(graph, self._taps, self._compute_dtype)

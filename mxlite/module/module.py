@@ -13,8 +13,10 @@ from ..formats.atomic import atomic_write
 from ..formats.files import open_input
 from ..gradients.sources import Gradients
 from ..io.desc import DataDesc
+from ..kvstore import KVStore
 from ..kvstore.steps import _update_params, _update_params_on_kvstore
 from ..kvstore.sync import Synchronizer
+from ..optimizer import Optimizer, Updater
 from ..symbol import Symbol
 from ..symbol.checkpoints import Params, checkpoint_path, load_checkpoint, save_checkpoint
 from .base_module import BaseModule
@@ -24,6 +26,8 @@ from .inputs import _check_input_names, _parse_data_desc, as_names, check_labels
 from .losses import Loss, find_losses
 from .optimizing import DEFAULT_OPTIMIZER_PARAMS, make_optimizer
 from .parameters import check_lender, starting_values, warn_of_prefixes
+
+_UNSET: Any = None
 
 
 @dataclass
@@ -73,13 +77,14 @@ class Module(BaseModule):
         self._param_names = [name for name in symbol.list_arguments() if name not in inputs]
         self._aux_names, self._output_names = symbol.list_auxiliary_states(), symbol.list_outputs()
 
-        self._arg_params: Any = None
-        self._aux_params: Any = None
+        # These are None until `bind` or `init_optimizer`, as in MXNet. `_require` guards each use.
+        self._arg_params: Params = _UNSET
+        self._aux_params: Params = _UNSET
         self._staleness = _Staleness()
-        self._sync: Any = None
-        self._optimizer: Any = None
-        self._updater: Any = None
-        self._kvstore: Any = None
+        self._sync: Synchronizer = _UNSET
+        self._optimizer: Optimizer = _UNSET
+        self._updater: Updater = _UNSET
+        self._kvstore: KVStore = _UNSET
         self._update_on_kvstore: bool | None = None
         self._preload_opt_states: PathLike | None = None
         self._found_losses: list[Loss] | None = None
@@ -149,9 +154,9 @@ class Module(BaseModule):
 
     def _reset_bind(self) -> None:
         self.binded = False
-        self._exec_group: Any = None
-        self._data_shapes: Any = None
-        self._label_shapes: Any = None
+        self._exec_group: DataParallelExecutorGroup = _UNSET
+        self._data_shapes: list[DataDesc] = _UNSET
+        self._label_shapes: list[DataDesc] | None = None
         self._watch: Watch | None = None
 
     def bind(

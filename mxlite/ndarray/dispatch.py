@@ -96,7 +96,7 @@ def run(
 
 def _run_kernel(prepared: Prepared, inputs: Sequence[Cell], numbers: Sequence[float], ctx: Context) -> list[Any]:
     operation = prepared.operation
-    if numbers and inputs:
+    if numbers and inputs and prepared.lengths:
         numbers = [normal(number, inputs[0]._spec.dtype) for number in numbers]
     if operation.op.is_random:
         numbers = [*engine.random.draw(), *numbers]

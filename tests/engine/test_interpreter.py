@@ -98,6 +98,7 @@ CASES = {
         normal(9, 20, 31),
     ),
     "orders": (each(jnp.sort, jnp.argsort, jnp.argmax, jnp.argmin, lambda x: lax.top_k(x, 9)), np.tile(ODD[2:], 2)),
+    "searches": (lambda x: [jnp.searchsorted(jnp.sort(x), x, side=side) for side in ("left", "right")], ODD),
     "running totals": (lambda x: [lax.cumsum(x, 1, reverse=True), lax.cumprod(x, 0), lax.cummax(x, 1)], normal(4, 5)),
     "empty arrays": (lambda x: [x.sum(0), x.T @ x, jnp.sort(x), x[np.zeros(0, int)], x.astype(int)], normal(0, 3)),
     "padding": (lambda x: [lax.pad(y, x[0, 0], [(2, -1, 1), (-1, 3, 0)]) for y in (x, x.T)], normal(4, 5)),

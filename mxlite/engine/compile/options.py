@@ -44,7 +44,7 @@ def compile_with(lowered: Any, device: Device, options: dict[str, Any]) -> Any:
         return lowered.compile(dict(item for item in options.items() if _is_known(device, *item)))
 
 
-@functools.cache
+@functools.lru_cache(maxsize=64)
 def _is_known(device: Device, name: str, value: Any) -> bool:
     try:
         jax.jit(lambda: 0, out_shardings=device.sharding).lower().compile({name: value})

@@ -2,4 +2,5 @@
 
 from . import control, convolution, elements, indexing, moves, products, random, reductions, windows
 from .code import Code
+from .random import in_numpy
 from .rules import Work

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..equations import Equation, Equations
 from ..value import owns_memory
+from .random import in_numpy
 from .rules import RULES, VIEW, Function, Routine, Site, Type, Work, as_routine
 
 Registers = list[Any]
@@ -39,7 +40,7 @@ class Code:
         self._lines: list[tuple[Callable[[Registers], None], list[int]]] = []
         equations, read = whole.leading_to(whole.outputs, ())
         for item in read.keys() & whole.constants.keys():
-            self._registers[item] = np.asarray(whole.constants[item], types[item].dtype)
+            self._registers[item] = in_numpy(whole.constants[item]).astype(types[item].dtype, copy=False)
         last = {item: equation for equation in equations for item in equation.inputs} | dict.fromkeys(whole.outputs)
         works = []
         for equation in equations:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .rules import Routine, Site, Type, Work, rule
+from .rules import VIEW, Routine, Site, Type, Work, rule
 
 # The rounds that a loop of unknown length counts for.
 _USUAL_ROUNDS = 10
@@ -59,3 +59,9 @@ def _cond(site: Site, *, branches: Any, **_: Any) -> Routine:
         return codes[min(max(int(index), 0), len(codes) - 1)](list(arrays))
 
     return Routine(choose, Work.total([code.work for code in codes]))
+
+
+@rule("platform_index")
+def _platform(site: Site, *, platforms: Any) -> Routine:
+    index = next(at for at, names in enumerate(platforms) if names is None or "cpu" in names)
+    return Routine(lambda: np.array(index, site.output.dtype), VIEW)

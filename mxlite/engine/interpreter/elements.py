@@ -36,7 +36,7 @@ _UFUNCS: dict[str, np.ufunc] = {name: getattr(np, name) for name in _SAME_NAME.s
     "not": np.invert,
     "shift_left": np.left_shift,
 }
-_IN_SCIPY = {"erf": "erf", "erfc": "erfc", "erf_inv": "erfinv", "lgamma": "gammaln"}
+_IN_SCIPY = {"erf": "erf", "erfc": "erfc", "erf_inv": "erfinv", "lgamma": "gammaln", "digamma": "digamma"}
 # SciPy's functions take about as long as this many passes of NumPy's.
 _SCIPY_PASSES = 50
 
@@ -62,6 +62,16 @@ for _name, _special in _IN_SCIPY.items():
 @rule("nextafter")
 def _nextafter(site: Site) -> Function:
     return np.nextafter
+
+
+@arithmetic("lt_to")
+def _before(site: Site) -> Function:
+    return lambda lhs, rhs: (lhs < rhs) | (lhs == lhs) & (rhs != rhs)
+
+
+@arithmetic("le_to")
+def _not_after(site: Site) -> Function:
+    return lambda lhs, rhs: (lhs <= rhs) | (rhs != rhs)
 
 
 @arithmetic("div")

@@ -49,6 +49,11 @@ def _broadcast(site: Site, *, broadcast_dimensions: Shape, **_: Any) -> Routine:
     return Routine(lambda data: np.broadcast_to(data.reshape(spread), shape), VIEW)
 
 
+@rule("empty", "empty2")
+def _empty(site: Site, **_: Any) -> Routine:
+    return Routine(lambda: np.broadcast_to(np.zeros((), site.output.dtype), site.output.shape), VIEW)
+
+
 @rule("iota")
 def _iota(site: Site, *, dimension: int, **_: Any) -> Routine:
     shape, dtype = site.output

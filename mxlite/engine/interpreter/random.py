@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import jax
 import numpy as np
 
 from .rules import Function, Routine, Site, Work, rule
@@ -73,5 +74,13 @@ def to_words(keys: Any) -> Any:
     return np.stack(_words(keys), -1)
 
 
+def in_numpy(array: Any) -> np.ndarray:
+    """Return a number or an array, which may be JAX's and may hold keys, as the interpreter takes it."""
+    if isinstance(array, jax.Array) and not isinstance(array.dtype, np.dtype):
+        array = from_words(np.asarray(jax.random.key_data(array)))
+    return np.asarray(array)
+
+
+rule("random_seed")(lambda site, **_: lambda seed: seed.astype(f"u{seed.itemsize}").astype("uint64"))
 rule("random_wrap")(lambda site, **_: from_words)
 rule("random_unwrap")(lambda site: to_words)

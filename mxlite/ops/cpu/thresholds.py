@@ -7,7 +7,7 @@ MAX_TAPS = 25
 # For each size of Winograd's tiles, the fewest channels at which the transforms cost less than they save.
 WINOGRAD_CHANNELS = {4: 16, 2: 64}
 # With fewer tiles, reading the larger filters costs more.
-WINOGRAD_TILES = 48
+WINOGRAD_TILES = 64
 # Matrices this narrow multiply faster as a sum of outer products.
 NARROW = 32
 # Up to this many windows, a copy of them and a matrix product beat XLA's convolution.
@@ -16,8 +16,8 @@ FEW_WINDOWS = 256
 COPY_COST = 30
 # The most elements of a matrix that holds a product for each tap.
 MAX_PRODUCTS = 2**23
-# Weights of this many elements no longer fit in a core's cache, and copying them takes much of a product with few rows.
-LARGE_WEIGHTS = 2**19
+# Copying weights of this many elements takes much of the time of their product with few rows.
+LARGE_WEIGHTS = 2**17
 FEW_ROWS = 64
 # The matrix library is slow to write shorter rows.
 SHORT_ROW = 16
