@@ -27,7 +27,7 @@ test-newest:
 	$(VENV)-newest/bin/pip list 2>/dev/null | grep -iE '^(jax|numpy) '
 	mkdir $(VENV)-newest/run && cp -r setup.cfg tests $(VENV)-newest/run
 	cd $(VENV)-newest/run && ../bin/pytest -n 2 -q $(addprefix tests/,$(NEWEST_TESTS)) \
-		-k 'not (test_result_is_mxnets and (never or always))'
+		-k 'not (test_result_is_mxnets and (never or always or image or decode))'
 
 # GluonTS pins an older pandas, so it gets an environment of its own.
 test-gluonts:

@@ -61,7 +61,9 @@ def work(seconds):
 def launch(workers, seconds):
     command = [sys.executable, "-m", "mxlite", "launch", "-n", str(workers)]
     command += [sys.executable, __file__, "--worker", "--seconds", str(seconds)]
-    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.split("result")[-1])
+    env = {**os.environ, "MXLITE_COMPILE": "always"}
+    done = subprocess.run(command, env=env, stdout=subprocess.PIPE, text=True, check=True)
+    return json.loads(done.stdout.split("result")[-1])
 
 
 def estimate(two, nbytes, machines, gbps, latency):

@@ -43,7 +43,7 @@ def _call(step: Step, arrays: list[Any], works: list[Work]) -> list[Any]:
     target = policy.settings.interpreter_target
     if (key := (target, *origins)) not in step.codes:
         traced = step.trace(target, origins)
-        step.codes[key] = Code(traced.jaxpr, compiled_primitive), traced.out_tree
+        step.codes[key] = Code(traced.lojax.jaxpr, compiled_primitive), traced.out_tree
     code, tree = step.codes[key]
     works.append(code.work)
     return [item if isinstance(item, dict) else _compact(item) for item in tree.unflatten(code(arrays))]

@@ -294,7 +294,7 @@ class Module(BaseModule):
         if allow_missing:
             warn_of_prefixes(arg_params, aux_params)
         self._params_dirty = True
-        group.set_params(*values)
+        group.set_params(values[0], values[1])
         if initializer is None and len(values[0]) + len(values[1]) < len(group.param_names) + len(group.aux_names):
             self._sync_params_from_devices()
         # With all values at hand there is no need to average, which would round them on three devices.

@@ -24,7 +24,7 @@ def normal(*shape, dtype="float32"):
 
 def interpreted(function, *arrays):
     with engine.tracing(None):
-        traced = jax.make_jaxpr(function)(*arrays)
+        traced = jax.jit(function).trace(*arrays).lojax.jaxpr
     with Code.running():
         return list(map(np.asarray, Code(traced, compiled_primitive)(list(arrays))))
 

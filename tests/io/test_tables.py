@@ -5,7 +5,6 @@ import struct
 import tracemalloc
 
 import numpy as np
-import pandas
 import pytest
 
 import mxlite as mx
@@ -118,7 +117,10 @@ def test_short_last_batch_of_arrays(handle, last, following):
 
 def test_frames_memory_maps_and_sparse_arrays_give_the_same_batches(tmp_path):
     np.save(tmp_path / "x.npy", COLUMN)
-    frame, mapped = pandas.DataFrame(COLUMN, index=range(7, 0, -1)), np.load(tmp_path / "x.npy", mmap_mode="r")
+    frame, mapped = (
+        pytest.importorskip("pandas").DataFrame(COLUMN, index=range(7, 0, -1)),
+        np.load(tmp_path / "x.npy", mmap_mode="r"),
+    )
     found = []
     for source in (COLUMN, frame, mapped, mx.nd.sparse.csr_matrix(COLUMN)):
         np.random.seed(0)
@@ -128,7 +130,7 @@ def test_frames_memory_maps_and_sparse_arrays_give_the_same_batches(tmp_path):
 
 def test_column_of_words_in_a_frame_is_named():
     with pytest.raises(TypeError, match="column 'city'"):
-        mx.io.NDArrayIter(pandas.DataFrame({"age": [1], "city": ["Oslo"]}))
+        mx.io.NDArrayIter(pytest.importorskip("pandas").DataFrame({"age": [1], "city": ["Oslo"]}))
 
 
 def test_prefetching_joins_and_renames(csv):

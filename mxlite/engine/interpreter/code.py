@@ -45,13 +45,10 @@ class Code:
         works = []
         for equation in equations:
             inputs, outputs = [types[item] for item in equation.inputs], [types[item] for item in equation.outputs]
-            if equation.primitive.name in RULES:
-                reader = last.get(equation.outputs[0])
-                order = reader.parameters.get("permutation") if reader else None
-                site = Site(inputs, outputs, lambda inner: Code(inner, fallback), order)
-                routine = as_routine(RULES[equation.primitive.name](site, **equation.parameters))
-            else:
-                routine = Routine(fallback(equation, [whole.types[item] for item in equation.inputs]))
+            reader = last.get(equation.outputs[0])
+            order = reader.parameters.get("permutation") if reader else None
+            routine = _by_rule(equation, Site(inputs, outputs, lambda inner: Code(inner, fallback), order))
+            routine = routine or Routine(fallback(equation, [whole.types[item] for item in equation.inputs]))
             work = routine.work or Work(1, max(item.size for item in inputs + outputs), loops=1)
             if work.elements <= _LARGE and all(self._registers[item] is not None for item in equation.inputs):
                 with self.running():
@@ -83,6 +80,14 @@ class Code:
                     registers[item] = _without_denormals(registers[item])
                 underflows.clear()
         return list(map(registers.__getitem__, self._outputs))
+
+
+def _by_rule(equation: Equation, site: Site) -> Routine | None:
+    """Return None if there is no rule, or if this version of JAX has given the primitive parameters that it lacks."""
+    try:
+        return as_routine(RULES[equation.primitive.name](site, **equation.parameters))
+    except (KeyError, TypeError, NotImplementedError):
+        return None
 
 
 def _without_denormals(array: Any) -> Any:

@@ -13,8 +13,8 @@ from .rules import VIEW, Function, Routine, Site, Work, arithmetic, rule
 _MANY = 2048
 
 _SAME_NAME = """
-    abs acos acosh add asin asinh atan atan2 atanh cbrt ceil cos cosh exp exp2 expm1 floor log log1p sign sin sinh
-    sqrt square tan tanh
+    abs acos acosh add asin asinh atan atan2 atanh cbrt ceil cos cosh exp exp2 expm1 floor log log1p log2 sign sin
+    sinh sqrt square tan tanh
 """
 _UFUNCS: dict[str, np.ufunc] = {name: getattr(np, name) for name in _SAME_NAME.split()} | {
     "add_any": np.add,
@@ -47,7 +47,7 @@ def _by_ufunc(ufunc: np.ufunc, site: Site, **_: Any) -> Routine:
     return Routine(function, overwrites=range(ufunc.nin))
 
 
-def _by_scipy(name: str, site: Site) -> Routine:
+def _by_scipy(name: str, site: Site, **_: Any) -> Routine:
     # It takes a while to import, and few programs need it.
     ufunc = getattr(importlib.import_module("scipy.special"), name)
     return Routine(ufunc, Work(1, _SCIPY_PASSES * site.output.size, loops=1), overwrites=[0])
@@ -106,6 +106,11 @@ def _integer_power(site: Site, *, y: int) -> Function:
 @arithmetic("rsqrt")
 def _reciprocal_root(site: Site, **_: Any) -> Function:
     return lambda data: 1 / np.sqrt(data)
+
+
+@arithmetic("one_minus_square")
+def _one_minus_square(site: Site, **_: Any) -> Function:
+    return lambda data: (1 + data) * (1 - data)
 
 
 @arithmetic("logistic")

@@ -49,14 +49,17 @@ def _hashing(site: Site, function: Function) -> Routine:
 
 
 @rule("random_split", "random_bits")
-def _draw(site: Site, *, shape: Any, **_: Any) -> Routine:
+def _draw(site: Site, *, shape: Any, num_streams: int | None = None, order: Any = None, **_: Any) -> Routine:
+    """Where JAX has `num_streams`, the result is a list of that many."""
+    if num_streams not in (None, 1) or order is not None:
+        raise NotImplementedError
     dtype, spread = site.output.dtype, site.inputs[0].shape + (1,) * len(shape)
 
     def draw(keys: Any) -> Any:
         blocks = _encrypted(keys.reshape(spread), np.arange(np.prod(shape), dtype="uint64").reshape(shape))
         return blocks if dtype == np.uint64 else (blocks >> 32 ^ blocks).astype(dtype)
 
-    return _hashing(site, draw)
+    return _hashing(site, draw if num_streams is None else lambda keys: [draw(keys)])
 
 
 @rule("random_fold_in")
