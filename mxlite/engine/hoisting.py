@@ -12,6 +12,7 @@ from jax import lax
 
 from ..base import FLOAT32, Shape
 from . import policy
+from .devices import Device
 from .equations import Equations, Excerpt
 from .kernel import Kernel, Step
 from .value import Value, spec
@@ -43,11 +44,13 @@ class Hoisted:
             prepared = [*prepared[:-1], *map(jnp.reshape, vectors, self.packed)]
         return self.remainder(numbers, *(arrays[at] for at in self.rest), *prepared)
 
-    def results(self, early: Any, registers: Sequence[int], inputs: list[Any], values: list[Value]) -> list[Any]:
+    def results(
+        self, device: Device, early: Any, registers: Sequence[int], inputs: list[Any], values: list[Value]
+    ) -> list[Any]:
         """Return early's outputs. Its executable runs if the step's `registers` among a program's inputs are new."""
         places = [registers[at] for at in self.sources]
         sources = list(map(values.__getitem__, places))
-        key = early, *map(id, sources)
+        key = self.early, device, *map(id, sources)
         if (found := _results.get(key)) is None:
             forget = functools.partial(_results.pop, key)
             outputs = early([inputs[at] for at in places], None, sources)[: len(self.early.outputs)]

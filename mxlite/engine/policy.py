@@ -63,8 +63,8 @@ _COMPILING = {"loops": 2.5e-3, "convolutions": 0.07}
 # Besides: for each call in the interpreter; and in a compile, for each output, and for a light and a heavy program.
 _CALL_SECONDS, _OUTPUT_SECONDS, _LIGHT_SECONDS, _HEAVY_SECONDS = 2e-5, 0.015, 0.05, 0.3
 # A program is compiled once interpreting it has taken this many times as long as that will. Compiled steps save about
-# half, and a run that ends right after its compile loses the most: two fifths.
-_PATIENCE = 2.5
+# three fifths, so by then the compile would have paid for itself.
+_PATIENCE = 1.6
 # An interpreted run also makes Python wait for the compiled ones before it. So every program is compiled after this
 # many runs, or in proportion later if its compile takes longer than a short one.
 MAX_INTERPRETED_RUNS = 1000

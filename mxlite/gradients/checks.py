@@ -7,6 +7,7 @@ import numpy as np
 
 from ..base import Once, is_float
 from ..engine import Value, resolve
+from ..engine.value import Failure
 
 # Says what is wrong with some elements, if anything.
 Complaint = Callable[[np.ndarray], str | None]
@@ -51,7 +52,7 @@ class Sampler:
         self._due = self._calls + min(1 + self._calls // 4, _MAX_INTERVAL)
         for key in dict.fromkeys([*started, *earlier, *held]):
             # A computed value is held for one interval, by the end of which nothing will take over its buffer.
-            due = [value for value in earlier.get(key, ()) if wait or value.data is not None]
+            due = [value for value in earlier.get(key, ()) if wait or not isinstance(value.data, Failure | None)]
             for value in dict.fromkeys(held.get(key, ())):
                 (due if wait or value.device is None else self._earlier.setdefault(key, [])).append(value)
             parts = []

@@ -15,14 +15,16 @@ from .records import describe
 
 
 class WholeStep(Uninterrupted):
-    """Holds Ctrl-C back until a step is complete. A second press gets through, since users' code may never return."""
+    """Holds a signal back until a step is complete. A second one gets through, since users' code may never return."""
 
     __slots__ = ()
 
-    def _receive(self, *details: Any) -> None:
-        pressed_before, self.received = self.received, None if self.received else details
-        if pressed_before and self.handler:
-            self.handler(*details)
+    def _receive(self, number: int, frame: Any) -> None:
+        if number in self.received:
+            del self.received[number]
+            self.handlers[number](number, frame)
+        else:
+            self.received[number] = frame
 
 
 class Updater:

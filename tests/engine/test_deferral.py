@@ -13,6 +13,7 @@ import mxlite as mx
 from mxlite import engine
 from mxlite.engine import policy
 from mxlite.engine.compile import program
+from mxlite.engine.interpreter import Code
 
 
 def network():
@@ -195,6 +196,31 @@ def test_interrupts_lose_no_array(tier):
         signal.signal(signal.SIGALRM, previous)
         signal.signal(signal.SIGINT, interrupt)
     assert interrupts > 30
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGALRM])
+def test_a_handler_that_raises_during_a_run_loses_no_array(number, monkeypatch):
+    def stop(*details):
+        raise TimeoutError
+
+    run = Code.__call__
+    monkeypatch.setattr(Code, "__call__", lambda *arguments: signal.raise_signal(number) or run(*arguments))
+    previous, x = signal.signal(number, stop), mx.nd.ones(3)
+    try:
+        with engine.compiling("never"), pytest.raises(TimeoutError):
+            x += 1
+            x.wait_to_read()
+    finally:
+        signal.signal(number, previous)
+    assert x.asnumpy().tolist() == [2, 2, 2]
+
+
+def test_a_compiled_write_leaves_alone_the_numpy_memory_that_it_was_given(compiled):
+    memory = np.ones(4096 + 16, "float32")
+    start = -memory.ctypes.data % 64 // 4  # XLA reads an aligned array in place
+    x = mx.nd.wrap(engine.from_host(memory[start : start + 4096]), mx.cpu())
+    x[:2] = mx.nd.ones(2) * 5
+    assert (x.asnumpy()[:3].tolist(), set(memory)) == ([5, 5, 1], {1})
 
 
 def test_importing_changes_no_jax_setting_and_starts_no_backend():

@@ -98,7 +98,9 @@ class Program:
         def execute(inputs: list[Any], numbers: Any, values: Iterable[Value]) -> list[Any]:
             if earlies:
                 values = list(values)
-                results = [part.results(early, sources, inputs, values) for part, early, sources in earlies]
+                results = [
+                    part.results(self.device, early, sources, inputs, values) for part, early, sources in earlies
+                ]
                 inputs = [*map(inputs.__getitem__, read), *results]
             with jax.enable_x64(True):
                 return compiled(*inputs, numbers) if count else compiled(*inputs)
