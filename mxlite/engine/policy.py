@@ -205,7 +205,7 @@ class Promotions:
             self._runs_since_last = 0
 
     def forget(self, program: "Program") -> None:
-        """Have a program whose executable was dropped earn another."""
+        """Have a program earn its compile anew, after that has failed or its executable was dropped."""
         self._progress.pop(program, None)
 
 

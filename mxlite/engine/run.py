@@ -29,6 +29,7 @@ def compile_all(programs: Sequence[Program]) -> dict[Program, Exception]:
             program.compile()
         except Exception as error:
             failures[program] = error
+            promotions.forget(program)
     return failures
 
 

@@ -190,6 +190,15 @@ def test_a_failure_spoils_only_what_depends_on_it(tier, monkeypatch):
         spoiled.asnumpy()
 
 
+def test_a_loop_whose_compile_fails_goes_on_in_the_interpreter(impatient, monkeypatch):
+    attempts, x = [], nd.zeros(43)
+    monkeypatch.setattr(options, "compile_with", lambda *arguments: attempts.append(1) or 1 / 0)
+    for _ in range(7):
+        x += 1
+        x.wait_to_read()
+    assert (x.asnumpy().tolist(), len(attempts)) == ([7] * 43, 1)
+
+
 def test_looking_up_every_internal_names_each_output_once(monkeypatch):
     net, named, name_of = sym.var("data"), [], mx.graph.Output.name.fget
     for _ in range(50):
