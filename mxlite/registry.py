@@ -1,8 +1,9 @@
 """Classes that can be created by name: initializers, optimizers, metrics and users' own families."""
 
+import difflib
 import inspect
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any, Generic, TypeVar
 
 from .base import MXNetError, suggest, warn
@@ -108,12 +109,24 @@ def get_create_func(base_class: type, nickname: str) -> Callable[..., Any]:
     return Registry(base_class, nickname).create
 
 
+def _arguments_of(klass: type) -> list[str]:
+    """Return the names that the constructors of a class and of its bases take."""
+    signatures = [inspect.signature(vars(each)["__init__"]) for each in klass.__mro__ if "__init__" in vars(each)]
+    parameters = [item for signature in signatures for item in list(signature.parameters.values())[1:]]
+    named = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
+    return list(dict.fromkeys(item.name for item in parameters if item.kind in named))
+
+
 def reject_unknown(klass: type, leftover: Iterable[str]) -> None:
     """Raise for the first of the keywords that no constructor of `klass` took, and name the nearest that one takes."""
     for name in leftover:
-        signatures = [inspect.signature(vars(each)["__init__"]) for each in klass.__mro__ if "__init__" in vars(each)]
-        parameters = [item for signature in signatures for item in list(signature.parameters.values())[1:]]
-        known = dict.fromkeys(item.name for item in parameters if item.kind == item.POSITIONAL_OR_KEYWORD)
+        known = _arguments_of(klass)
         raise TypeError(
             f"{klass.__name__} got the unknown argument {name!r}.{suggest(name, known)} It takes: {', '.join(known)}."
         )
+
+
+def reject_slips(klass: type, given: Iterable[str], meant: Collection[str]) -> None:
+    """Where any keyword is allowed, raise for one that nearly spells one of `meant` and is no argument of `klass`."""
+    near = [name for name in given if name not in meant and difflib.get_close_matches(name, meant, cutoff=0.9)]
+    reject_unknown(klass, [name for name in near if name not in _arguments_of(klass)])

@@ -44,8 +44,11 @@ class EvalMetric:
     """A running score. A subclass's `update` adds to `sum_metric` and `num_inst`, and `get` gives their ratio.
 
     `reset_local` starts a new window, as `Speedometer` does. A metric made with `has_global_stats=True` also keeps
-    `global_sum_metric` and `global_num_inst`, which only `reset` clears.
+    `global_sum_metric` and `global_num_inst`, which only `reset` clears. `higher_is_better` tells early
+    stopping which way the score improves, and is None where that is not known.
     """
+
+    higher_is_better: bool | None = None
 
     sum_metric: Any
     num_inst: Any
@@ -53,6 +56,7 @@ class EvalMetric:
     global_num_inst: Any
 
     def __init__(self, name: Any, output_names: Names = None, label_names: Names = None, **kwargs: Any) -> None:
+        registry.reject_slips(type(self), kwargs, ("output_names", "label_names", "has_global_stats"))
         self.name = str(name)
         self.output_names = output_names
         self.label_names = label_names

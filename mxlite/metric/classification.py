@@ -11,8 +11,8 @@ from .deferred import DeferredMetric
 
 
 def predicted_classes(label: np.ndarray, pred: np.ndarray, axis: int = 1) -> np.ndarray:
-    """Return the flat classes of an output, which holds scores along `axis` unless it has the label's shape."""
-    return (pred.astype(np.int64) if pred.shape == label.shape else pred.argmax(axis)).ravel()
+    """Return the flat classes of an output: the best along `axis`, or the nearest if a sample has only one number."""
+    return (np.rint(pred) if pred.size == label.size else pred.argmax(axis)).ravel()
 
 
 def one_score_row_each(label: Shape, pred: Shape, axis: int = 1) -> bool:
@@ -23,7 +23,12 @@ def one_score_row_each(label: Shape, pred: Shape, axis: int = 1) -> bool:
 @register
 @alias("acc")
 class Accuracy(DeferredMetric):
-    """The share of samples whose highest score along `axis` is the label's. Outputs may also be classes."""
+    """The share of samples whose highest score along `axis` is the label's.
+
+    An output with one number for each sample, a class or the probability of class 1, counts as the nearest class.
+    """
+
+    higher_is_better = True
 
     def __init__(
         self, axis: int = 1, name: str = "accuracy", output_names: Names = None, label_names: Names = None
@@ -36,14 +41,14 @@ class Accuracy(DeferredMetric):
             raise self._mismatch(label, pred, f"one label for each row of scores along axis {self.axis}")
 
     def _condense(self, label: NDArray, pred: NDArray) -> NDArray:
-        if label.shape == pred.shape:
+        if label.size == pred.size:
             return pred
         # argmax answers in its input's dtype, and 16 bits cannot count to a large vocabulary.
         wide = pred if np.dtype(pred.dtype).itemsize > 2 else pred.astype("float32")
         return wide.argmax(axis=self.axis).reshape(label.shape)
 
     def _measure(self, label: np.ndarray, pred: np.ndarray) -> tuple[float, int]:
-        hits = predicted_classes(label, pred, self.axis) == label.astype(np.int64).ravel()
+        hits = predicted_classes(label, pred, self.axis) == np.rint(label).ravel()
         return int(np.count_nonzero(hits)), hits.size
 
 
@@ -51,6 +56,8 @@ class Accuracy(DeferredMetric):
 @alias("top_k_accuracy", "top_k_acc")
 class TopKAccuracy(DeferredMetric):
     """The share of samples whose label is among the `top_k` highest scores."""
+
+    higher_is_better = True
 
     def __init__(
         self, top_k: int = 1, name: str = "top_k_accuracy", output_names: Names = None, label_names: Names = None

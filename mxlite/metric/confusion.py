@@ -51,16 +51,18 @@ class BinaryCounts:
 
 
 class _BinaryMetric(DeferredMetric):
+    higher_is_better = True
     metrics = Settled()
 
     def __init__(self, name: str, output_names: Names, label_names: Names, average: str) -> None:
         self.average = check_average(average)
-        super().__init__(name, output_names, label_names, **unusual(average=(average, "macro")))
+        super().__init__(name, output_names, label_names, **unusual(average=(average, "micro")))
 
     def reset(self) -> None:
         """Forget everything."""
         super().reset()
         self.metrics, self._overall = BinaryCounts(), BinaryCounts()
+        self._classes = np.empty(0)
 
     def reset_local(self) -> None:
         """Start a new window for `get`, and keep the totals of `get_global`."""
@@ -68,18 +70,19 @@ class _BinaryMetric(DeferredMetric):
         self.metrics = BinaryCounts()
 
     def _check_shapes(self, label: Shape, pred: Shape) -> None:
-        if not one_score_row_each(label, pred):
+        if label != pred and not one_score_row_each(label, pred):
             raise self._mismatch(label, pred, "a score for each class along axis 1, and one label for each sample")
 
     def _check_labels(self, label: np.ndarray, pred: Shape) -> None:
-        classes = np.unique(label.astype(np.int64))
+        classes = np.union1d(self._classes, np.rint(label))
         if len(classes) > 2:
             raise ValueError(f"The metric {self.name} is for two classes, but the labels have {len(classes)}: use PCC.")
+        self._classes = classes
 
     def _fold(self, pairs: Pairs) -> None:
         batch = BinaryCounts()
         for label, pred in pairs:
-            cells = 2 * (label.astype(np.int64).ravel() == 1) + (pred.argmax(1).ravel() == 1)
+            cells = 2 * (np.rint(label).ravel() == 1) + (predicted_classes(label, pred) == 1)
             batch.counts += np.bincount(cells, minlength=4).reshape(2, 2)
         if self.average == "macro":
             self._add(self._rate(batch), 1)
@@ -96,10 +99,10 @@ class _BinaryMetric(DeferredMetric):
 
 @register
 class F1(_BinaryMetric):
-    """The F1 score of class 1: the mean over batches, or with `average="micro"` that of all samples at once."""
+    """The F1 score of class 1: that of all samples, or with `average="macro"` the mean of the batches' scores."""
 
     def __init__(
-        self, name: str = "f1", output_names: Names = None, label_names: Names = None, average: str = "macro"
+        self, name: str = "f1", output_names: Names = None, label_names: Names = None, average: str = "micro"
     ) -> None:
         super().__init__(name, output_names, label_names, average)
 
@@ -112,7 +115,7 @@ class MCC(_BinaryMetric):
     """The Matthews correlation of two classes, averaged as `F1` is."""
 
     def __init__(
-        self, name: str = "mcc", output_names: Names = None, label_names: Names = None, average: str = "macro"
+        self, name: str = "mcc", output_names: Names = None, label_names: Names = None, average: str = "micro"
     ) -> None:
         super().__init__(name, output_names, label_names, average)
 
@@ -124,6 +127,7 @@ class MCC(_BinaryMetric):
 class PCC(DeferredMetric):
     """The Matthews correlation of any number of classes. `lcm` and `gcm` count [predicted, true] pairs."""
 
+    higher_is_better = True
     lcm = Settled()
     gcm = Settled()
 
@@ -148,7 +152,10 @@ class PCC(DeferredMetric):
 
     def _fold(self, pairs: Pairs) -> None:
         for label, pred in pairs:
-            cells = (predicted_classes(label, pred), label.astype(np.int64).ravel())
+            classes = np.array([predicted_classes(label, pred), np.rint(label).ravel()])
+            if not (classes >= 0).all():
+                raise ValueError(f"The metric {self.name} counts classes from 0, but got the class {classes.min():g}.")
+            cells = tuple(classes.astype(np.int64))
             missing = int(np.max(cells, initial=0)) + 1 - len(self.gcm)
             if missing > 0:
                 self.lcm, self.gcm = np.pad(self.lcm, (0, missing)), np.pad(self.gcm, (0, missing))

@@ -92,7 +92,8 @@ class DeferredMetric(EvalMetric):
                 self._check_labels(kept, shape)
             if pred.size > LARGE and isinstance(pred, NDArray) and isinstance(label, NDArray):
                 pred = self._condense(label.detach().as_nd_ndarray(), pred.detach().as_nd_ndarray())
-            batch.append((kept, _snapshot(pred), shape))
+            if pred.size:
+                batch.append((kept, _snapshot(pred), shape))
             nbytes += 4 * (label.size + pred.size)
         self._backlog.append((batch, nbytes))
         self._settle(min(MAX_BATCHES, max(1, MAX_BYTES // (nbytes + 1))))

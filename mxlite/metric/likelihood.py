@@ -12,16 +12,48 @@ from .classification import one_score_row_each
 from .deferred import DeferredMetric
 
 _SMALLEST_PROBABILITY = 1e-10
+# The label of a sample without a class: the default of the loss layers' `ignore_label`, and of padded sentences.
+_NO_CLASS = -1
 
 
-def _pick(label: NDArray, pred: NDArray, axis: int, mode: str) -> NDArray:
-    """Return the label's probability in each row, as a vector."""
-    rows = pred.shape[: axis % pred.ndim] + pred.shape[axis % pred.ndim + 1 :]
-    index = label.as_in_context(pred.context).reshape(rows)
-    return pred.pick(index, axis=axis, mode=mode).reshape((-1,))
+class _Likelihood(DeferredMetric):
+    """A mean of `-log(p)` over the samples that have a class. A lone probability is that of class 1."""
+
+    higher_is_better = False
+    axis = 1
+    ignore_label: int | None = None
+
+    def _counted(self, label: np.ndarray) -> np.ndarray:
+        return (label != _NO_CLASS) & (label != (_NO_CLASS if self.ignore_label is None else self.ignore_label))
+
+    def _check_labels(self, label: np.ndarray, pred: Shape) -> None:
+        label, classes = label[self._counted(label)], max(pred[self.axis], 2)
+        if label.size and not 0 <= label.min() <= label.max() < classes:
+            span = f"from {label.min():g} to {label.max():g}"
+            raise IndexError(f"The metric {self.name} got labels {span}, but the outputs have {classes} classes.")
+
+    def _condense(self, label: NDArray, pred: NDArray) -> NDArray:
+        axis = self.axis % pred.ndim
+        rows = pred.shape[:axis] + pred.shape[axis + 1 :]
+        if pred.shape[axis] == 1 or math.prod(rows) != label.size:
+            return pred
+        return pred.pick(label.as_in_context(pred.context).reshape(rows), axis=axis).reshape((-1,))
+
+    def _measure(self, label: np.ndarray, pred: np.ndarray) -> tuple[float, int]:
+        at = np.flatnonzero(self._counted(label))
+        if pred.ndim == 1:
+            chances = pred[at]
+        else:
+            rows = np.moveaxis(pred, self.axis, 0).reshape(pred.shape[self.axis], label.size, -1)
+            chances = (rows if len(rows) > 1 else np.concatenate([1 - rows, rows]))[label.ravel()[at].astype(int), at]
+        return -float(np.log(self._guarded(chances)).sum(dtype=np.float64)), len(at)
+
+    def _guarded(self, chances: np.ndarray) -> np.ndarray:
+        """Return probabilities whose logarithms are finite."""
+        raise NotImplementedError
 
 
-class _LogLoss(DeferredMetric):
+class _LogLoss(_Likelihood):
     def __init__(self, eps: float, name: str, output_names: Names, label_names: Names) -> None:
         super().__init__(name, output_names, label_names, eps=eps)
         self.eps = eps
@@ -30,18 +62,8 @@ class _LogLoss(DeferredMetric):
         if len(pred) < 2 or math.prod(label) != pred[0]:
             raise self._mismatch(label, pred, "outputs of shape (samples, classes) and one label for each sample")
 
-    def _check_labels(self, label: np.ndarray, pred: Shape) -> None:
-        if label.size and not -pred[1] <= label.min() <= label.max() < pred[1]:
-            span = f"from {label.min():g} to {label.max():g}"
-            raise IndexError(f"The metric {self.name} got labels {span}, but the outputs have {pred[1]} classes.")
-
-    def _condense(self, label: NDArray, pred: NDArray) -> NDArray:
-        return _pick(label, pred, 1, "wrap") if pred.ndim == 2 else pred
-
-    def _measure(self, label: np.ndarray, pred: np.ndarray) -> tuple[float, int]:
-        if pred.ndim > 1:
-            pred = pred[np.arange(label.size), label.astype(np.int64).ravel()]
-        return -float(np.log(pred + self.eps).sum()), label.size
+    def _guarded(self, chances: np.ndarray) -> np.ndarray:
+        return chances + self.eps
 
 
 @register
@@ -67,7 +89,7 @@ class NegativeLogLikelihood(_LogLoss):
 
 
 @register
-class Perplexity(DeferredMetric):
+class Perplexity(_Likelihood):
     """`exp` of the mean of `-log(p)` over the labels other than `ignore_label`, which may be None."""
 
     def __init__(
@@ -86,17 +108,8 @@ class Perplexity(DeferredMetric):
         if len(pred) < 2 or not one_score_row_each(label, pred, self.axis):
             raise self._mismatch(label, pred, f"one label for each row of probabilities along axis {self.axis}")
 
-    def _condense(self, label: NDArray, pred: NDArray) -> NDArray:
-        return _pick(label, pred, self.axis, "clip")
-
-    def _measure(self, label: np.ndarray, pred: np.ndarray) -> tuple[float, int]:
-        label = label.ravel()
-        if pred.ndim > 1:
-            rows = np.moveaxis(pred, self.axis, -1).reshape(label.size, pred.shape[self.axis])
-            pred = rows[np.arange(label.size), label.astype(np.int64).clip(0, rows.shape[1] - 1)]
-        if self.ignore_label is not None:
-            pred = pred[label != self.ignore_label]
-        return -float(np.log(np.maximum(pred, _SMALLEST_PROBABILITY)).sum()), pred.size
+    def _guarded(self, chances: np.ndarray) -> np.ndarray:
+        return np.maximum(chances, _SMALLEST_PROBABILITY)
 
     def _score(self, total: Any, count: Any) -> float:
         return math.exp(super()._score(total, count))

@@ -11,56 +11,66 @@ from .confusion import check_average
 from .deferred import DeferredMetric, Pairs
 
 
-def _as_matrix(shape: Shape) -> Shape:
-    return (*shape, 1) if len(shape) == 1 else shape
+def _aligned(label: Shape, pred: Shape) -> tuple[Shape, Shape]:
+    """Return the shapes in which labels meet outputs: axes of size 1 do not count, a vector runs along the batch."""
+    if [size for size in label if size != 1] == [size for size in pred if size != 1]:
+        return pred, pred
+    ones = (1,) * (max(len(label), len(pred)) - 1)
+    return label + ones if len(label) == 1 else label, pred + ones if len(pred) == 1 else pred
 
 
 class _Error(DeferredMetric):
-    """A mean over batches, whatever their sizes, of a measure of `label - output`. A vector counts as a column."""
+    """A mean, over the elements of all batches, of a measure of `label - output`."""
+
+    higher_is_better = False
 
     def _check_shapes(self, label: Shape, pred: Shape) -> None:
-        if any(a != b and 1 not in (a, b) for a, b in zip(_as_matrix(label)[::-1], _as_matrix(pred)[::-1])):
+        if any(a != b and 1 not in (a, b) for a, b in zip(*map(reversed, _aligned(label, pred)))):
             raise self._mismatch(label, pred, "shapes that broadcast together")
 
     def _measure(self, label: np.ndarray, pred: np.ndarray) -> tuple[float, int]:
-        left, right = label.reshape(_as_matrix(label.shape)), pred.reshape(_as_matrix(pred.shape))
-        return self._size(np.subtract(left, right, dtype=np.result_type(left, right, np.float32))), 1
+        left, right = map(np.reshape, (label, pred), _aligned(label.shape, pred.shape))
+        error = np.subtract(left, right, dtype=np.float64)
+        return float(self._size(error).sum()), error.size
 
-    def _size(self, error: np.ndarray) -> float:
-        raise NotImplementedError
+    def _size(self, error: np.ndarray) -> np.ndarray:
+        return np.square(error)
 
 
 @register
 class MAE(_Error):
-    """The mean absolute error, averaged over batches."""
+    """The mean absolute error."""
 
     def __init__(self, name: str = "mae", output_names: Names = None, label_names: Names = None) -> None:
         super().__init__(name, output_names, label_names)
 
-    def _size(self, error: np.ndarray) -> float:
-        return float(np.abs(error).mean())
+    def _size(self, error: np.ndarray) -> np.ndarray:
+        return np.abs(error)
 
 
 @register
 class MSE(_Error):
-    """The mean squared error, averaged over batches."""
+    """The mean squared error."""
 
     def __init__(self, name: str = "mse", output_names: Names = None, label_names: Names = None) -> None:
         super().__init__(name, output_names, label_names)
 
-    def _size(self, error: np.ndarray) -> float:
-        return float(np.square(error).mean())
-
 
 @register
 class RMSE(_Error):
-    """The root of each batch's mean squared error, averaged over batches."""
+    """The root of the mean squared error."""
 
     def __init__(self, name: str = "rmse", output_names: Names = None, label_names: Names = None) -> None:
         super().__init__(name, output_names, label_names)
 
-    def _size(self, error: np.ndarray) -> float:
-        return math.sqrt(np.square(error).mean())
+    def _add(self, total: Any, count: Any) -> None:
+        # The score stays `sum_metric / num_inst`, on which subclasses rely.
+        def joined(scaled: float, seen: int) -> tuple[float, int]:
+            squares = scaled * scaled / seen if seen else 0.0
+            return math.sqrt((squares + total) * (seen + count)), seen + count
+
+        self.sum_metric, self.num_inst = joined(self.sum_metric, self.num_inst)
+        self.global_sum_metric, self.global_num_inst = joined(self.global_sum_metric, self.global_num_inst)
 
 
 class _Scatter:
@@ -85,13 +95,15 @@ class _Scatter:
 @register
 @alias("pearsonr")
 class PearsonCorrelation(DeferredMetric):
-    """Pearson's correlation: the mean over batches, or with `average="micro"` that of all samples at once."""
+    """Pearson's correlation: that of all samples, or with `average="macro"` the mean of the batches' scores."""
+
+    higher_is_better = True
 
     def __init__(
-        self, name: str = "pearsonr", output_names: Names = None, label_names: Names = None, average: str = "macro"
+        self, name: str = "pearsonr", output_names: Names = None, label_names: Names = None, average: str = "micro"
     ) -> None:
         self.average = check_average(average)
-        super().__init__(name, output_names, label_names, **unusual(average=(average, "macro")))
+        super().__init__(name, output_names, label_names, **unusual(average=(average, "micro")))
 
     def reset(self) -> None:
         """Forget everything."""
@@ -120,6 +132,8 @@ class PearsonCorrelation(DeferredMetric):
 class Loss(DeferredMetric):
     """The mean of all elements of the outputs, for networks that output their loss. Labels are not used."""
 
+    higher_is_better = False
+
     def __init__(self, name: str = "loss", output_names: Names = None, label_names: Names = None) -> None:
         super().__init__(name, output_names, label_names)
 
@@ -129,7 +143,7 @@ class Loss(DeferredMetric):
         super().update([np.empty(0)] * len(losses), losses)
 
     def _measure(self, label: np.ndarray, pred: np.ndarray) -> tuple[float, int]:
-        return float(pred.sum()), pred.size
+        return float(pred.sum(dtype=np.float64)), pred.size
 
 
 @register

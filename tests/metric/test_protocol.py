@@ -78,10 +78,10 @@ def test_a_copy_has_the_unscored_batches_and_goes_its_own_way(duplicate):
 
 
 def test_a_configuration_makes_the_same_metric_again():
-    children = [mx.metric.TopKAccuracy(3), mx.metric.F1(average="micro"), mx.metric.Perplexity(0, axis=1)]
+    children = [mx.metric.TopKAccuracy(3), mx.metric.F1(average="macro"), mx.metric.Perplexity(0, axis=1)]
     again = mx.metric.create(mx.metric.CompositeEvalMetric(children).get_config())
     assert again.get()[0] == ["top_k_accuracy_3", "f1", "perplexity"]
-    assert (again.get_metric(1).average, again.get_metric(2).axis) == ("micro", 1)
+    assert (again.get_metric(1).average, again.get_metric(2).axis) == ("macro", 1)
 
 
 def test_outputs_are_chosen_by_name():
@@ -98,3 +98,13 @@ def test_outputs_are_chosen_by_name():
 def test_an_unknown_name_suggests_the_nearest():
     with pytest.raises(mx.MXNetError, match="Did you mean 'accuracy'"):
         mx.metric.create("acuracy")
+
+
+def test_a_slip_for_one_of_the_base_arguments_is_refused():
+    class Own(mx.metric.EvalMetric):
+        def __init__(self, label_name="own", **kwargs):
+            super().__init__("own", label_name=label_name, **kwargs)
+
+    assert Own(threshold=1).get_config()["threshold"] == 1
+    with pytest.raises(TypeError, match="Did you mean 'output_names'"):
+        Own(output_name=["out"])

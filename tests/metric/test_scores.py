@@ -48,16 +48,16 @@ TABLE = [
     ("nll_loss", {"eps": 0.1}, CLASSES, over_samples, lambda y, p: -np.log(picked(y, p) + 0.1).mean()),
     ("perplexity", {"ignore_label": None}, CLASSES, over_samples, lambda y, p: 1 / stats.gmean(picked(y, p))),
     ("perplexity", {"ignore_label": 1}, CLASSES, over_samples, lambda y, p: 1 / stats.gmean(picked(y, p)[y != 1])),
-    ("f1", {}, BINARY, over_batches, f1),
-    ("f1", {"average": "micro"}, BINARY, over_samples, f1),
-    ("mcc", {}, BINARY, over_batches, matthews),
-    ("mcc", {"average": "micro"}, BINARY, over_samples, matthews),
+    ("f1", {"average": "macro"}, BINARY, over_batches, f1),
+    ("f1", {}, BINARY, over_samples, f1),
+    ("mcc", {"average": "macro"}, BINARY, over_batches, matthews),
+    ("mcc", {}, BINARY, over_samples, matthews),
     ("pcc", {}, CLASSES, over_samples, matthews),
-    ("mae", {}, VALUES, over_batches, lambda y, p: np.abs(y - p).mean()),
-    ("mse", {}, VALUES, over_batches, lambda y, p: np.mean((y - p) ** 2)),
-    ("rmse", {}, VALUES, over_batches, lambda y, p: np.mean((y - p) ** 2) ** 0.5),
-    ("pearsonr", {}, VALUES, over_batches, pearson),
-    ("pearsonr", {"average": "micro"}, VALUES, over_samples, pearson),
+    ("mae", {}, VALUES, over_samples, lambda y, p: np.abs(y - p).mean()),
+    ("mse", {}, VALUES, over_samples, lambda y, p: np.mean((y - p) ** 2)),
+    ("rmse", {}, VALUES, over_samples, lambda y, p: np.mean((y - p) ** 2) ** 0.5),
+    ("pearsonr", {"average": "macro"}, VALUES, over_batches, pearson),
+    ("pearsonr", {}, VALUES, over_samples, pearson),
     ("loss", {}, VALUES, over_samples, lambda y, p: p.mean()),
     (lambda y, p: (y * p).sum(), {}, VALUES, over_batches, lambda y, p: (y * p).sum()),
     (lambda y, p: ((y * p).sum(), y.size), {}, VALUES, over_samples, lambda y, p: (y * p).mean()),
@@ -98,8 +98,41 @@ def test_scores_along_any_axis_of_a_sequence():
         assert feed(mx.metric.Perplexity(None, axis), [(label, scores)]).get()[1] == pytest.approx(expected, rel=1e-5)
 
 
-def test_a_vector_of_labels_is_a_column():
-    assert feed(mx.metric.MAE(), [([1, 2], [[1], [5]])]).get()[1] == 1.5
+@pytest.mark.parametrize("pred", [[[1], [5]], [[[1]], [[5]]], [[[1, 1], [1, 1]], [[5, 5], [5, 5]]]])
+def test_a_vector_of_labels_runs_along_the_batch(pred):
+    assert feed(mx.metric.MAE(), [([1, 2], pred)]).get()[1] == 1.5
+
+
+@pytest.mark.parametrize("name", ["acc", "f1", "mcc", "pcc", "ce"])
+def test_a_single_probability_scores_as_two_columns_do(name):
+    single = feed(mx.metric.create(name), [(label, pred[:, 1:]) for label, pred in BINARY])
+    assert single.get()[1] == pytest.approx(feed(mx.metric.create(name), BINARY).get()[1], rel=1e-4)
+
+
+def test_an_output_in_the_labels_shape_is_the_nearest_class():
+    assert feed(mx.metric.Accuracy(), [([1, 0, 3, 1], [0.9, 0.2, 3, 0.4])]).get()[1] == 0.75
+
+
+def test_the_label_minus_one_is_not_the_last_class():
+    batch = [0, -1], [[0.5, 0.5], [0.9, 0.1]]
+    assert feed(mx.metric.CrossEntropy(), [batch]).get()[1] == pytest.approx(np.log(2))
+    assert feed(mx.metric.Perplexity(None), [batch]).get()[1] == pytest.approx(2)
+
+
+def test_a_third_class_is_refused_in_whichever_batch_it_comes():
+    with pytest.raises(ValueError, match="two classes"):
+        feed(mx.metric.F1(), [([0, 1], np.eye(2)), ([0, 2], np.eye(2))])
+
+
+@pytest.mark.parametrize("name", ["acc", "f1", "mcc", "pcc", "ce", "perplexity", "mae", "mse", "rmse", "pearsonr"])
+def test_higher_is_better_points_toward_the_right_answer(name):
+    label = np.array([0, 1, 1, 0])
+    made = [mx.metric.create(name, **{"ignore_label": None} if name == "perplexity" else {}) for _ in range(2)]
+    right, wrong = (
+        feed(metric, [(label[:, None], pred[:, None])]).get()[1]
+        for metric, pred in zip(made, (0.1 + 0.8 * label, 0.9 - 0.8 * label))
+    )
+    assert made[0].higher_is_better is (right > wrong)
 
 
 def test_f1_exposes_precision_and_recall():
@@ -114,6 +147,7 @@ def test_f1_exposes_precision_and_recall():
         (mx.metric.TopKAccuracy(2), [0, 1], [0.5, 0.5], ValueError, "samples, classes"),
         (mx.metric.CrossEntropy(), [0, 2], np.ones((2, 2)), IndexError, "from 0 to 2.*2 classes"),
         (mx.metric.Perplexity(0), [0, 1, 1], np.ones((2, 2)), ValueError, "one label for each row"),
+        (mx.metric.Perplexity(0), [0, 2], np.ones((2, 2)), IndexError, "from 2 to 2.*2 classes"),
         (mx.metric.F1(), [0, 1, 2], np.ones((3, 2)), ValueError, "two classes"),
         (mx.metric.MSE(), [0, 1, 2], np.ones((2, 2)), ValueError, "broadcast"),
         (mx.metric.PearsonCorrelation(), [0, 1], [[0], [1]], ValueError, "equal shapes"),

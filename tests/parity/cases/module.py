@@ -554,8 +554,8 @@ def case_fit_calls_back_in_order(mx):
         return lambda info: log.append([event, info.epoch, info.nbatch, info.eval_metric.get_name_value()])
 
     mod.fit(
-        iterator(mx, 0, 10),
-        eval_data=iterator(mx, 1, 6),
+        iterator(mx, 0, 12),
+        eval_data=iterator(mx, 1, 8),
         eval_metric=["acc", "ce"],
         validation_metric="nll_loss",
         batch_end_callback=[on("batch"), mx.callback.Speedometer(4, frequent=1)],
@@ -583,8 +583,8 @@ def case_fit_from_begin_epoch_with_a_schedule(mx):
     return [rates, sorted(os.listdir(".")), mx.model.load_checkpoint("net", 4)[1], params(mx, mod)]
 
 
-def case_score_counts_padding(mx):
-    mod, data = ready(mx), iterator(mx, 0, 10)
+def case_score_of_whole_batches(mx):
+    mod, data = ready(mx), iterator(mx, 0, 12)
     return [mod.score(data, "acc"), mod.score(data, ["ce", "acc"], num_batch=2), mod.score(data, "ce", reset=True)]
 
 

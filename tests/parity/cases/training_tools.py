@@ -141,8 +141,7 @@ METRICS = {
     ],
     "confusion": [(name, {"average": average}, classes(2)) for name in ("f1", "mcc") for average in ("macro", "micro")]
     + [("pcc", {}, classes(3))],
-    "regression": [(name, {}, values) for name in ("mae", "mse", "rmse", "pearsonr")]
-    + [("pearsonr", {"average": "micro"}, values)],
+    "regression": [("pearsonr", {"average": average}, values) for average in ("macro", "micro")],
     "loss": [(name, {}, values) for name in ("loss", "torch", "caffe")],
 }
 
@@ -153,6 +152,11 @@ def measuring(table):
 
 for title, table in METRICS.items():
     globals()[f"case_{title}_metrics"] = measuring(table)
+
+
+def case_errors_of_one_batch(mx):
+    """Over several batches MXNet averages the batches' errors, which is wrong for RMSE and for unequal sizes."""
+    return [feed(mx, mx.metric.create(name), values, [9]) for name in ("mae", "mse", "rmse")]
 
 
 def case_metric_keeps_local_and_global_totals(mx):
