@@ -1,6 +1,6 @@
 """Iterators that serve batches from arrays and files."""
 
-from .batch import DataBatch, DataIter
+from .batch import DataBatch, DataIter, rewind
 from .desc import DataDesc
 from .images import ImageDetRecordIter, ImageRecordInt8Iter, ImageRecordIter, ImageRecordUInt8Iter
 from .images import ImageRecordIter as ImageRecordIter_v1

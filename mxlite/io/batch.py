@@ -1,5 +1,6 @@
 """The protocol between iterators and training: a batch, and the base class of iterators."""
 
+import contextvars
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
@@ -7,6 +8,9 @@ from ..base import MXNetError, integer_types
 
 State = dict[str, Any]
 """Where an iterator stands, as JSON values and NumPy arrays."""
+
+rewinding = contextvars.ContextVar("rewinding", default=False)
+"""Whether the running `reset` was called by `rewind`."""
 
 
 class DataBatch:
@@ -116,6 +120,19 @@ class WholeBatchIter(DataIter):
 
     def getpad(self) -> Any:
         return self._current().pad
+
+
+def rewind(iterator: Any) -> None:
+    """Reset an iterator for scoring or predicting: the pass has every example once, and `pad` counts only filling.
+
+    An epoch of training may instead leave examples to the next one. This goes through `reset`, so that it also reaches
+    the iterators inside a program's own.
+    """
+    token = rewinding.set(True)
+    try:
+        iterator.reset()
+    finally:
+        rewinding.reset(token)
 
 
 def check_batch_size(batch_size: Any) -> int:

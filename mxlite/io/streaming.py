@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..base import MXNetError, Shape
-from .batch import DataBatch, State, WholeBatchIter, state_values
+from .batch import DataBatch, State, WholeBatchIter, rewinding, state_values
 from .desc import DataDesc
 from .options import Options
 from .sources import hand_over
@@ -81,9 +81,11 @@ class MXDataIter(WholeBatchIter):
     """The base of the iterators over files.
 
     With `round_batch`, the last batch is filled from the start of the file, and the next epoch begins after those rows.
+    A pass that `rewind` began has every row, and so has the epoch after it.
     """
 
     _batches_ahead = 0
+    _whole = False
 
     def __init__(self, options: type[Options], given: dict[str, Any]) -> None:
         self._options: Any = options.parse(type(self).__name__, given)
@@ -93,7 +95,9 @@ class MXDataIter(WholeBatchIter):
     def reset(self) -> None:
         """Begin a new epoch."""
         lap, row, ended = self._position
-        self._move_to(Position(lap, row, False) if ended or not row else Position(lap + 1, 0, False))
+        goes_on = ended and not (self._whole or rewinding.get())
+        self._whole = rewinding.get()
+        self._move_to(Position(lap + bool(row and not ended), row * goes_on, False))
 
     def get_state(self) -> State:
         """Return the position, for `set_state`. The order and the augmentation follow from it and from `seed`."""
@@ -102,6 +106,7 @@ class MXDataIter(WholeBatchIter):
     def set_state(self, state: State) -> None:
         """Go on from where `get_state` was called, on an iterator with the same arguments."""
         lap, row, ended = state_values(self, state, *Position._fields)
+        self._whole = False
         self._move_to(Position(int(lap), int(row), bool(ended)))
 
     def _blocks(self, lap: int) -> Iterable[Block]:

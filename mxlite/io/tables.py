@@ -171,7 +171,7 @@ class LibSVMIter(_TextIter):
 class MNISTIter(MXDataIter):
     """Serve the IDX files `image` and `label`, gzipped or not, with pixels divided by 256 and rows `flat` if asked.
 
-    As in MXNet, `shuffle` gives one order for all epochs, and a short last batch is dropped.
+    As in MXNet, `shuffle` gives one order for all epochs, and an epoch of training drops a short last batch.
     """
 
     def __init__(self, **kwargs: Any) -> None:
@@ -183,14 +183,15 @@ class MNISTIter(MXDataIter):
             order = self._random().permutation(order)
         if len(order) < self.batch_size:
             raise MXNetError(f"MNISTIter: {options.image} gives {len(order)} images, fewer than batch_size.")
-        self._order = order[: len(order) - len(order) % self.batch_size]
+        self._order = order
         self._dtype, size = as_dtype(options.dtype), self._images.shape[1:]
         if not is_float(self._dtype):
             raise MXNetError(f"MNISTIter gives pixels between 0 and 1, which the dtype {self._dtype} cannot hold.")
         self._provide((math.prod(size),) if options.flat else (1, *size), self._dtype, (1,), self._dtype)
 
     def _blocks(self, lap: int) -> Iterable[Block]:
-        return [(self._order,)]
+        dropped = 0 if self._whole else len(self._order) % self.batch_size
+        return [(self._order[: len(self._order) - dropped],)]
 
     def _begin(self, block: Block) -> Callable[[], Block]:
         (rows,) = block
