@@ -8,11 +8,15 @@ from .. import engine
 
 
 class State(threading.local):
-    """`tracer`, while set, is called with `(operation, inputs, outputs)` after each operator of `mx.nd`."""
+    """`tracer`, while set, is called with `(operation, inputs, outputs)` after each operator of `mx.nd`.
+
+    `inspector`, while set, is shown each operator, each stage of a graph, and each entry of a backward pass.
+    """
 
     recording = False
     training = False
     tracer: Any = None
+    inspector: Any = None
 
     def set_recording(self, recording: bool) -> bool:
         """Set the flag and return its old value."""
