@@ -10,10 +10,13 @@ from typing import Any
 from ..base import MXNetError
 from ..context import Context
 from ..libinfo import __version__ as MXNET_VERSION
+from . import numpy_habits
 from .namespaces import Alias, is_ours
 
 # Holds one file, mxnet.py, which calls `install`. New processes find it on their path.
 _SHIM = os.path.join(os.path.dirname(os.path.abspath(__file__)), "shim")
+# Programs name these after importing only their packages.
+_LOADED_BY_MXNET = ("multiprocessing.pool", "multiprocessing.queues", "urllib.request")
 
 
 class _Finder(MetaPathFinder):
@@ -32,7 +35,7 @@ def install(cpu: bool = False) -> None:
     """Make `import mxnet`, and every import below it, give mxlite's modules, here and in processes started from here.
 
     `__version__` becomes MXNet's, for libraries that check it; mxlite's own stays in `mxlite.base.VERSION`.
-    With `cpu`, GPU contexts run on the CPU.
+    NumPy gets back the names and habits of its version 1. With `cpu`, GPU contexts run on the CPU.
     """
     present = sys.modules.get("mxnet")
     if (
@@ -47,7 +50,13 @@ def install(cpu: bool = False) -> None:
         os.environ["MXLITE_GPU_FALLBACK"] = "always"
     if _finder not in sys.meta_path:
         sys.meta_path.insert(0, _finder)
-    package = sys.modules["mxnet"] = sys.modules["mxlite"]
+    package = sys.modules["mxlite"]
+    # Programs that start workers check that they have not imported it yet.
+    if present is not None:
+        sys.modules["mxnet"] = package
+    numpy_habits.install()
+    for name in _LOADED_BY_MXNET:
+        importlib.import_module(name)
     vars(package)["__version__"] = MXNET_VERSION
     # Libraries store a context under the name of its class, and accept only MXNet's when they read it back.
     Context.__module__ = "mxnet.context"

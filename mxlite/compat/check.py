@@ -8,13 +8,16 @@ import re
 import sys
 import warnings
 from collections.abc import Iterable, Iterator
+from importlib import import_module
 from types import ModuleType
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from ..base import MXNetError, PathLike
 from ..formats.files import open_input
 from ..visualization.survey import survey
-from .namespaces import is_ours
+from . import numpy_habits
 from .uses import Path, find_uses
 
 _SKIPPED_FOLDERS = ("__pycache__", "node_modules", "site-packages")
@@ -59,7 +62,7 @@ def check_file(path: str) -> list[Finding]:
         with open_input(path) as stream:
             data = stream.read()
         if path.endswith(".json"):
-            return _check_symbol(path, data.decode("utf-8-sig"))
+            return _check_symbol(path, data.decode(json.detect_encoding(data)))
         return _check_python(path, _cells(data) if path.endswith(".ipynb") else {0: data})
     except (MXNetError, ValueError, RecursionError) as error:
         return [Finding(path, 0, getattr(error, "lineno", 1), f"cannot be checked: {error}")]
@@ -106,20 +109,27 @@ def _check_python(path: str, sources: dict[int, str | bytes]) -> list[Finding]:
     for use in find_uses(list(trees.values())):
         lacking = [first_lacking(meaning) for meaning in sorted(use.meanings)]
         if all(lacking):
-            findings.add(Finding(path, cells[use.tree], use.line, f"mxlite lacks mxnet.{lacking[0]}"))
+            whose = "mxlite" if str(lacking[0]).startswith("mxnet") else f"NumPy {np.__version__}"
+            findings.add(Finding(path, cells[use.tree], use.line, f"{whose} lacks {lacking[0]}"))
+        elif use.meanings == {("numpy", "array")} and use.call and "copy=False" in map(ast.unparse, use.call.keywords):
+            text = "numpy.array(copy=False) raises in NumPy 2 where it would have to copy: use numpy.asarray"
+            findings.add(Finding(path, cells[use.tree], use.line, text))
     return sorted(findings)
 
 
 @functools.cache
 def first_lacking(path: Path) -> str | None:
-    """Return a dotted name up to its first part that mxlite lacks, or None if it has them all."""
-    found: Any = sys.modules["mxlite"]
-    for depth, part in enumerate(path, 1):
-        if isinstance(found, ModuleType) and not is_ours(found) or not isinstance(found, (ModuleType, type)):
+    """Return a dotted name up to its first part that a program lacks under `mxlite run`, or None if it has them all."""
+    found: Any = np if path[0] == "numpy" else sys.modules["mxlite"]
+    package = found.__name__
+    for depth, part in enumerate(path[1:], 2):
+        is_inside = isinstance(found, ModuleType) and found.__name__.partition(".")[0] == package
+        if not is_inside and not isinstance(found, type) or numpy_habits.serves(found, part):
             break
         try:
-            found = getattr(found, part)
-        except AttributeError:
+            with warnings.catch_warnings(action="ignore"):
+                found = getattr(found, part) if hasattr(found, part) else import_module(f"{found.__name__}.{part}")
+        except ImportError:
             return ".".join(path[:depth])
     return None
 

@@ -1,26 +1,27 @@
-"""Finding the MXNet names that Python source uses, without running it."""
+"""Finding the names of MXNet and NumPy that Python source uses, without running it."""
 
 import ast
 from collections import ChainMap, defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-_PACKAGES = ("mxnet", "mxlite")
+_PACKAGES = {"mxnet": "mxnet", "mxlite": "mxnet", "numpy": "numpy"}
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _SCOPES = (*_FUNCTIONS, ast.ClassDef, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
-# A name below the package, as its parts. Several stand for "one of these": Gluon's F is mx.nd or mx.sym.
+# A dotted name as its parts, from its package on. Several stand for "one of these": Gluon's F is mx.nd or mx.sym.
 Path = tuple[str, ...]
 Meanings = frozenset[Path]
-_F: Meanings = frozenset({("ndarray",), ("symbol",)})
+_F: Meanings = frozenset({("mxnet", "ndarray"), ("mxnet", "symbol")})
 
 
 class Use(NamedTuple):
-    """One mention of a name: the tree that it is in, its line, and what it may stand for."""
+    """One mention of a name: the tree that it is in, its line, what it may stand for, and the call of it if any."""
 
     tree: int
     line: int
     meanings: Meanings
+    call: ast.Call | None = None
 
 
 def find_uses(trees: Sequence[ast.Module]) -> Iterator[Use]:
@@ -28,8 +29,9 @@ def find_uses(trees: Sequence[ast.Module]) -> Iterator[Use]:
     bodies = [list(_own_nodes(tree)) for tree in trees]
     names = _bind([node for body in bodies for node in body], ChainMap())
     for number, body in enumerate(bodies):
-        for line, meanings in _uses(body, names, names):
-            yield Use(number, line, meanings)
+        calls = {node.func: node for node in ast.walk(trees[number]) if isinstance(node, ast.Call)}
+        for node, meanings in _uses(body, names, names):
+            yield Use(number, node.lineno, meanings, calls.get(node))
 
 
 def _own_nodes(scope: ast.AST) -> Iterator[ast.AST]:
@@ -55,7 +57,7 @@ def _imports(node: ast.AST) -> Iterator[tuple[str, list[str], list[str]]]:
 
 
 def _below_package(parts: list[str]) -> Meanings:
-    return frozenset({tuple(parts[1:])} if parts[0] in _PACKAGES else ())
+    return frozenset({(_PACKAGES[parts[0]], *parts[1:])} if parts[0] in _PACKAGES else ())
 
 
 def _meanings(node: ast.AST, names: ChainMap[str, Meanings]) -> Meanings:
@@ -88,26 +90,28 @@ def _bind(nodes: list[ast.AST], outer: ChainMap[str, Meanings]) -> ChainMap[str,
     return names
 
 
+def _has_mxnet(names: ChainMap[str, Meanings]) -> bool:
+    return any(path[0] == "mxnet" for meanings in names.values() for path in meanings)
+
+
 def _uses(
     nodes: list[ast.AST], names: ChainMap[str, Meanings], inherited: ChainMap[str, Meanings]
-) -> Iterator[tuple[int, Meanings]]:
+) -> Iterator[tuple[Any, Meanings]]:
     inside = {node.value for node in nodes if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load)}
     for node in nodes:
         if isinstance(node, (ast.Import, ast.ImportFrom)):
             for item, (_, _, imported) in zip(node.names, _imports(node)):
                 if meanings := _below_package(imported):
-                    yield item.lineno, meanings
+                    yield item, meanings
         elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load) and node not in inside:
             if meanings := _meanings(node, names):
-                yield node.lineno, meanings
+                yield node, meanings
         elif isinstance(node, _SCOPES):
             body = list(_own_nodes(node))
             inner = _bind(body, inherited)
             if isinstance(node, ast.FunctionDef) and node.name == "hybrid_forward" and len(node.args.args) > 1:
                 inner[node.args.args[1].arg] = _F
-            elif (
-                isinstance(node, _FUNCTIONS) and any(item.arg == "F" for item in node.args.args) and any(names.values())
-            ):
+            elif isinstance(node, _FUNCTIONS) and any(item.arg == "F" for item in node.args.args) and _has_mxnet(names):
                 inner["F"] = _F
             # The names of a class body are not visible in its methods.
             yield from _uses(body, inner, inherited if isinstance(node, ast.ClassDef) else inner)

@@ -26,6 +26,13 @@ def lacking(path, text):
         ("from mxnet import image, metric\ndef f(image): return image.shape\n[metric.get() for metric in []]", []),
         ("from mxnet import image\nclass A:\n image = 1\n def f(self): image.nope", [(4, "mxnet.image.nope")]),
         ("import mxnet as mx\nmx.mine = 1\n'mx.nope'  # mx.nope\nfrom .mxnet import nope\nraise SystemExit", []),
+        (
+            "import numpy as np\nnp.int, np.NaN, np.lib.pad, np.ndarray.tostring, np.random.rand\nnp.cast",
+            [(3, "numpy.cast")],
+        ),
+        ("from numpy.lib.function_base import interp\nimport numpy.matlib", [(1, "numpy.lib.function_base")]),
+        ("import numpy as np\nnp.array([1], copy=True)\nnp.array([1], copy=False)", [(3, "numpy.asarray")]),
+        ("import numpy\ndef f(F): F.nope", []),
         ("print 'hello'", [(1, "print(...)?")]),
     ],
 )

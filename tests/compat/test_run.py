@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from types import ModuleType
 
+import numpy as np
 import pytest
 
 import mxlite as mx
@@ -56,6 +57,31 @@ def test_a_script_and_the_processes_it_starts_get_mxlite(tmp_path):
     assert done.returncode == 7
 
 
+OLD_HABITS = """
+import math, multiprocessing, sys
+assert "mxnet" not in sys.modules
+import mxnet as mx, numpy as np, pytest
+loss = mx.nd.ones(4).sum().asnumpy()
+assert type(loss) is np.ndarray and multiprocessing.pool.Pool
+assert (float(loss / 2), int(loss), "%.1f %d" % (loss, loss), math.sqrt(loss)) == (2, 4, "4.0 4", 2)
+losses = np.zeros(2, np.float)
+losses[0] = loss
+losses.itemset(1, 7)
+assert losses.tolist() == [4, 7] and losses.ptp() == 3 and losses.astype(np.int).dtype == int
+read = np.fromstring(losses.tostring(), dtype=np.float_)
+read += np.fromstring("1,2", sep=",")
+assert read.tolist() == [5, 9] and np.product(read) == 45 and np.asscalar(loss) == 4 and -np.Inf == np.NINF
+for refused in (lambda: float(losses), lambda: setattr(np.ndarray, "mine", 1)):
+    pytest.raises(TypeError, refused)
+"""
+
+
+def test_a_program_for_numpy_1_runs(tmp_path):
+    (tmp_path / "old.py").write_text(OLD_HABITS)
+    done = run(tmp_path, "old.py")
+    assert done.returncode == 0, done.stderr
+
+
 def test_a_module_runs_and_its_traceback_starts_in_its_own_code(tmp_path):
     (tmp_path / "tool.py").write_text("import sys, mxnet\nraise KeyError(sys.argv[1])\n")
     done = run(tmp_path, "-m", "tool", "--flag")
@@ -74,7 +100,7 @@ def test_importing_mxlite_does_not_claim_the_name_mxnet():
     importlib.import_module("mxlite.compat")
     found = importlib.util.find_spec("mxnet")
     assert found is None or "shim" not in Path(found.origin).parts
-    assert mx.__version__ == mx.base.VERSION
+    assert mx.__version__ == mx.base.VERSION and "float" not in vars(np)
 
 
 def test_install_refuses_to_replace_an_imported_mxnet(monkeypatch):
