@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 from .base import MXNetError, suggest
 from .engine import accelerators
+from .engine.devices import accelerator_kinds
 
 
 class Context:
@@ -97,8 +98,8 @@ def gpu(device_id: int = 0) -> Context:
 
 
 def num_gpus() -> int:
-    """Return the number of accelerators that JAX sees."""
-    return len(accelerators())
+    """Return the number of accelerators that JAX sees. This does not start JAX, so the program may still fork."""
+    return len(accelerator_kinds())
 
 
 def gpu_memory_info(device_id: int = 0) -> tuple[int, int]:

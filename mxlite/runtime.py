@@ -4,7 +4,7 @@ import importlib.util
 from typing import NamedTuple
 
 from .base import MXNetError, suggest
-from .engine import accelerators
+from .engine.devices import accelerator_kinds
 
 # Options that chose the parts of MXNet's C++ build. XLA has its own, so none of these is in use.
 _NEVER = (
@@ -25,7 +25,7 @@ class Feature(NamedTuple):
 
 def feature_list() -> list[Feature]:
     """Return every feature. OPENCV stands for image decoding, which Pillow does here."""
-    cuda = any("cuda" in device.client.platform_version.lower() for device in accelerators())
+    cuda = any("cuda" in kind.lower() for kind in accelerator_kinds())
     states = {
         **dict.fromkeys(("CUDA", "CUDNN", "NCCL"), cuda),
         **dict.fromkeys(("LAPACK", "DIST_KVSTORE", "INT64_TENSOR_SIZE", "PROFILER"), True),

@@ -1,6 +1,9 @@
 """The small modules that programs import: runtime, log and the helpers in base."""
 
+import os
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -28,3 +31,18 @@ def test_c_helpers():
     mx.base.check_call(0)
     with pytest.raises(mx.MXNetError, match="-1"):
         mx.base.check_call(-1)
+
+
+@pytest.mark.parametrize("plugin", [False, True])
+def test_counting_gpus_starts_no_backend(plugin, tmp_path):
+    if plugin:
+        (tmp_path / "jax_plugins").mkdir()
+    program = """
+import jax, mxlite as mx
+print(mx.num_gpus(), len(mx.test_utils.list_gpus()), mx.runtime.Features().is_enabled("CUDA"))
+jax.config.update("jax_num_cpu_devices", 3)  # refused once a backend has started
+"""
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}
+    done = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.split()[:2] == [str(mx.num_gpus())] * 2

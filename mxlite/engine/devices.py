@@ -2,7 +2,12 @@
 
 import contextlib
 import functools
+import importlib.metadata
+import importlib.util
+import json
 import os
+import subprocess
+import sys
 from typing import Any, Protocol
 
 import jax
@@ -13,6 +18,10 @@ from .host.allocator import heap
 
 # Newer versions of JAX deprecate the class.
 _sharding_on = getattr(jax.sharding, "make_single_device_sharding", None) or jax.sharding.SingleDeviceSharding
+_LIST_KINDS = """
+import jax, json
+print(json.dumps([device.client.platform_version for device in jax.local_devices() if device.platform != "cpu"]))
+"""
 
 
 class Context(Protocol):
@@ -68,6 +77,34 @@ def accelerators() -> list[Any]:
     return [device for device in jax.local_devices() if device.platform != "cpu"]
 
 
+def _may_have_accelerators() -> bool:
+    return jax.config.jax_platforms != "cpu" and _has_plugins()
+
+
+@functools.cache
+def _has_plugins() -> bool:
+    """Whether anything is installed in the places where JAX looks for backends other than the CPU's."""
+    named = importlib.metadata.entry_points(group="jax_plugins") or os.environ.get("PJRT_NAMES_AND_LIBRARY_PATHS")
+    return bool(named) or any(map(importlib.util.find_spec, ("jax_plugins", "libtpu")))
+
+
+def accelerator_kinds() -> list[str]:
+    """Describe the platform of each accelerator, without starting JAX here: a process that has done so cannot fork."""
+    if not _may_have_accelerators():
+        return []
+    if not _by_label and not cluster.is_described():
+        with contextlib.suppress(OSError, subprocess.CalledProcessError):
+            return _kinds_in_a_child(jax.config.jax_platforms or "", *sorted(os.environ.items()))
+    return [device.client.platform_version for device in accelerators()]
+
+
+@functools.cache
+def _kinds_in_a_child(platforms: str, *environment: tuple[str, str]) -> list[str]:
+    settings = {**dict(environment), "JAX_PLATFORMS": platforms, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+    done = subprocess.run([sys.executable, "-P", "-c", _LIST_KINDS], env=settings, capture_output=True, check=True)
+    return json.loads(done.stdout.splitlines()[-1])
+
+
 def _cpu(ctx: Context) -> Any:
     heap.keep_freed_memory()
     cluster.join_early()
@@ -78,7 +115,8 @@ def _cpu(ctx: Context) -> Any:
 def _accelerator(ctx: Context) -> Any:
     if os.environ.get("MXLITE_GPU_FALLBACK") == "always":
         return _cpu(ctx)
-    devices = accelerators()
+    # Programs try a GPU in order to learn whether there is one.
+    devices = accelerators() if _may_have_accelerators() else []
     if 0 <= ctx.device_id < len(devices):
         return devices[ctx.device_id]
     if os.environ.get("MXLITE_GPU_FALLBACK") == "1":

@@ -16,6 +16,7 @@ from ..ndarray.cell import assign_all
 from ..tape import Scope, Sink
 from ..tape.repeated import RepeatedBackward
 from . import binding
+from .labels import LabelCheck
 from .plan import Plan, downstream
 
 
@@ -71,6 +72,7 @@ class Executor:
         self._taps = [heads.index(internals[name]) for name in retained]
         self._plan = Plan(Graph(heads), self._taps, self._compute_dtype)
         self._attach_gradients()
+        self._check_labels = LabelCheck(graph, inferred.shapes)
         self._monitor: tuple[Callable[[bytes, NDArray], Any], list[str], Plan] | None = None
         # The mode and random numbers of the latest forward pass, and its recording until backward uses that up.
         self._latest: tuple[bool, list[Sequence[int]]] | None = None
@@ -79,11 +81,15 @@ class Executor:
 
     def _attach_gradients(self) -> None:
         graph, leaves = self._graph, {}
+        # Tied weights share a gradient array, which then gets the sum.
+        sinks: dict[int, Sink] = {}
         for node, data, grad, request in zip(graph.arguments, self.arg_arrays, self.grad_arrays, self._grad_req):
             if grad is not None and request != "null":
                 if grad.shape != data.shape:
                     raise MXNetError(f"{node.name} has shape {data.shape}, but its gradient array has {grad.shape}.")
-                leaves[node] = tape.leaf(data._spec, self._ctx, Sink(grad, request == "add"))
+                sink = sinks.setdefault(id(grad), Sink(grad, add=True))
+                sink.add &= request == "add"
+                leaves[node] = tape.leaf(data._spec, self._ctx, sink)
         self._parents = [leaves.get(node) for node in graph.variables]
         self._differentiates = bool(leaves or self._retained)
         sources = [*leaves, *(self._plan.graph.heads[at].node for at in self._taps)]
@@ -178,6 +184,7 @@ class Executor:
         gradients = self._head_gradients(out_grads) + [None] * len(self._inner_losses)
         if not self._differentiates:
             return
+        self._check_labels(self._arrays)
         if self._recording is None:
             # On a GPU a forward pass moves the averages, which this repeat of it must not do again.
             averages = self.aux_arrays if self._ctx.device_type == "gpu" else []

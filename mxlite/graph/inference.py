@@ -99,6 +99,8 @@ def infer_dtypes(
     def visit(node: Node, operation: Operation) -> Iterable[Output]:
         inputs, outputs = ([dtypes.get(item) for item in part] for part in (node.inputs, node.outputs))
         found = _dtype_rule(operation, inputs, outputs)
+        if strict and operation.parameters:
+            operation.check_weight_dtype(found[0][0], [item.name for item in node.inputs])
         for item, dtype in zip((*node.inputs, *node.outputs), (*found[0], *found[1])):
             if dtype is not None and item not in dtypes:
                 dtypes[item] = dtype

@@ -28,6 +28,7 @@ from .arithmetic import (
     true_divide,
 )
 from .creation import (
+    adopt,
     arange,
     array,
     empty,

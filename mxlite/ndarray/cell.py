@@ -4,7 +4,7 @@ import functools
 import itertools
 import operator
 import weakref
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -57,7 +57,7 @@ class Cell:
         """Return an array, off the tape, that shares this one's elements from `offset` on."""
         view = object.__new__(cls or type(self))
         view._spec, view._ctx = engine.spec(shape, self._spec.dtype), self._ctx
-        view._view = _View(self, offset) if self._view is None else _View(self._view.base, self._view.offset + offset)
+        view._view = _View(self, offset) if self._view is None else self._view.moved(offset)
         view._node = view._sink = view._origin = None
         return view
 
@@ -84,7 +84,7 @@ class Cell:
     def _host_buffer(self) -> np.ndarray | None:
         """Return the contents for writing in place, if they have not left the host and need no large copy."""
         base = self if self._view is None else self._view.base
-        if base._value.device is not None:
+        if base._value.device is not None or not (self._view is None or self._view.writable):
             return None
         is_free = is_alone(getattr, base, "_value") and owns_memory(getattr, base._value, "data")
         data = base._value.on_host
@@ -100,12 +100,17 @@ class Cell:
 class _View:
     """A view's base and offset, and what it last read there."""
 
-    __slots__ = ("base", "cached", "offset", "source")
+    __slots__ = ("base", "cached", "offset", "source", "writable")
 
-    def __init__(self, base: Cell, offset: int) -> None:
+    def __init__(self, base: Cell, offset: int, writable: bool = True) -> None:
         self.base = base
         self.offset = offset
+        self.writable = writable
         self.source: weakref.ref[Value] | None = None
+
+    def moved(self, offset: int) -> "_View":
+        """Return a view of the same base, further on."""
+        return _View(self.base, self.offset + offset, self.writable)
 
     def read(self, spec: Spec) -> Value:
         whole = self.base._value
@@ -125,11 +130,21 @@ class _View:
 
     def written(self, whole: Value, part: Value) -> Value:
         """Return the base's value `whole` with `part` in this view's place."""
+        if not self.writable:
+            raise ValueError("This array was made with writable=False: write to a copy() of it.")
         if part.spec is whole.spec:
             return part
         if part.spec.size == whole.spec.size and (data := part.on_host) is not None:
             return engine.from_host(data.reshape(whole.spec.shape))
         return engine.push(_WRITER, [whole, part], self.base._ctx, [self.offset])[0]
+
+
+def place_of(cell: Cell) -> Hashable:
+    """Return what is equal for two cells if they have the same elements."""
+    view = cell._view
+    if view is None:
+        return id(cell)
+    return id(view.base) if cell._spec.size == view.base._spec.size else (id(view.base), view.offset, cell._spec.size)
 
 
 def assign_all(cells: Sequence[Cell], values: Sequence[Value]) -> None:

@@ -3,6 +3,7 @@
 import operator
 from typing import Any
 
+import jax
 import numpy as np
 
 from .. import engine
@@ -48,13 +49,21 @@ def array(source_array: Any, ctx: Context | None = None, dtype: Any = None) -> N
     return _placed(engine.from_host(np.atleast_1d(converted(source_array, as_dtype(dtype)))), ctx)
 
 
+def adopt(data: np.ndarray, array_cls: type[NDArray] = NDArray) -> Any:
+    """Make a CPU array around a NumPy array that nobody else will write to."""
+    as_dtype(data.dtype)
+    return array_cls._holding(engine.from_host(np.asarray(data, order="C")), _CPU)
+
+
 def from_numpy(ndarray: np.ndarray, zero_copy: bool = True, array_cls: type[NDArray] = NDArray) -> Any:
-    """Make a CPU array with the dtype of a NumPy array. With `zero_copy` that must never be written to again."""
-    as_dtype(ndarray.dtype)
-    data = ndarray if zero_copy and ndarray.flags.c_contiguous else np.array(ndarray, order="C")
-    if data is ndarray:
-        data.flags.writeable = False
-    return array_cls._holding(engine.from_host(data), _CPU)
+    """Copy a NumPy array to a CPU array of its dtype.
+
+    `zero_copy` makes the source read-only, as in MXNet. It is copied even so: its base or a view could still change it.
+    """
+    result = adopt(np.array(ndarray, ndarray.dtype.newbyteorder("="), order="C"), array_cls)
+    if zero_copy and ndarray.flags.c_contiguous:
+        ndarray.flags.writeable = False
+    return result
 
 
 class _Capsule:
@@ -71,8 +80,16 @@ class _Capsule:
 
 
 def from_dlpack(dlpack: Any) -> NDArray:
-    """Copy a DLPack capsule, or any object with `__dlpack__`, from CPU memory."""
-    return from_numpy(np.from_dlpack(dlpack if hasattr(dlpack, "__dlpack__") else _Capsule(dlpack)), zero_copy=False)
+    """Copy a DLPack capsule of CPU memory, or any object with `__dlpack__`, to a CPU array."""
+    source = dlpack if hasattr(dlpack, "__dlpack__") else _Capsule(dlpack)
+    try:
+        data = np.from_dlpack(source)
+    except (BufferError, RuntimeError):
+        # NumPy takes neither bfloat16 nor an accelerator's memory.
+        engine.device_for(_CPU)
+        with jax.enable_x64(True):
+            data = np.asarray(jax.dlpack.from_dlpack(source))
+    return from_numpy(data, zero_copy=False)
 
 
 def to_dlpack_for_read(data: NDArray) -> Any:

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from .. import engine, ops, tape
@@ -15,7 +15,8 @@ from ..ops.core import calling
 from ..ops.core.rounding import normal
 from ..tape import Traced, state
 from .averages import averaging, observe
-from .cell import Cell, assign_all
+from .cell import Cell, assign_all, place_of
+from .labels import check_labels
 from .prepared import Prepared, prepare
 from .python_calls import run_python
 
@@ -85,6 +86,8 @@ def run(
         results = run_python(prepared.operation, inputs)
     elif not (inputs and inputs[0].sparse_rule and (results := inputs[0].sparse_rule(prepared, inputs, numbers))):
         results = _run_kernel(prepared, inputs, numbers, ctx)
+    if state.inspector is not None:
+        state.inspector.operator(prepared.operation, inputs, results)
     if targets is not None:
         leave_trace([target for target in targets if target._view is not None])
         write(targets, results, prepared.operation.op.name)
@@ -108,6 +111,10 @@ def _run_kernel(prepared: Prepared, inputs: Sequence[Cell], numbers: Sequence[fl
         specs.append(array._spec)
         parents.append(array._node)
     step = queue.step_for(prepared.kernels[state.training], len(numbers), specs)
+    # A loss layer's label matters to its gradient alone.
+    if operation.op.classes and (state.recording or not operation.op.loss):
+        classes = operation.op.classes(operation.attrs, specs[0].shape, specs[1].shape)
+        check_labels(values[1], classes, "label", operation.op.name)
     if state.recording:
         outputs, entry = tape.call(step, values, parents, ctx, numbers, operation.op.keeps_residuals)
     else:
@@ -181,10 +188,31 @@ def overwrite(kernel: Kernel, inputs: Sequence[Cell], targets: Sequence[Cell], n
 
 
 def deliver(totals: Mapping[tape.Sink, Traced]) -> None:
-    """Write the results of a backward pass into the gradient arrays."""
+    """Write the results of a backward pass into the gradient arrays. One that several sinks share gets their sum."""
     arrays, values = [], []
     for sink, (value, _) in totals.items():
         arrays.append(sink.array)
         values.append(engine.place(value, sink.array._ctx))
         sink.fresh = True
+    if len(set(map(place_of, arrays))) < len(arrays):
+        arrays, values = _summed(totals, values)
     assign_all(arrays, values)
+
+
+def _summed(sinks: Iterable[tape.Sink], values: Sequence[engine.Value]) -> tuple[list[Any], list[engine.Value]]:
+    """Return each gradient array once, with the sum for it. Its old contents count if all its sinks add."""
+    groups: dict[Any, list[tuple[tape.Sink, engine.Value]]] = {}
+    for sink, value in zip(sinks, values):
+        groups.setdefault(place_of(sink.array), []).append((sink, value))
+    arrays, sums = [], []
+    with tape.Scope(False, None):
+        for group in groups.values():
+            array, parts = group[0][0].array, []
+            keeps_old = all(sink.add for sink, _ in group)
+            for sink, value in group:
+                part = Cell.result_class._holding(value, array._ctx).reshape(array._spec.shape)
+                # An adding sink's total has the old contents in it already.
+                parts.append(part - array.as_nd_ndarray() if sink.add and (parts or not keeps_old) else part)
+            arrays.append(array)
+            sums.append(functools.reduce(operator.add, parts).value)
+    return arrays, sums

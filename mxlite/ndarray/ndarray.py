@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import engine
-from ..base import MXNetError, Shape, as_dtype
+from ..base import BFLOAT16, MXNetError, Shape, as_dtype
 from ..context import Context, cpu
 from ..engine import Value
 from ..formats import arrays as stored
@@ -40,6 +40,7 @@ class NDArray(Differentiable, overloads.Arithmetic, OperatorMethods):
             raise TypeError(f"Make an array from a {type(handle).__name__} with mx.nd.array(), not NDArray().")
         source = wrap(indexing.filled((0,), as_dtype(None), 0), cpu()) if handle is None else handle
         shared = source._viewed(source._spec.shape, cls=NDArray)
+        shared._view.writable &= bool(writable)
         self._spec, self._ctx, self._view = shared._spec, shared._ctx, shared._view
         self._node = self._sink = self._origin = None
 
@@ -91,8 +92,8 @@ class NDArray(Differentiable, overloads.Arithmetic, OperatorMethods):
 
     @property
     def writable(self) -> bool:
-        """Always True."""
-        return True
+        """False for an array that was made with `writable=False`, and for its views."""
+        return self._view is None or self._view.writable
 
     @property
     def T(self) -> Any:
@@ -124,11 +125,13 @@ class NDArray(Differentiable, overloads.Arithmetic, OperatorMethods):
 
     def _exported(self) -> Any:
         """Return a copy for another library to keep: the engine may reuse the buffer of the array itself."""
-        if self._ctx.device_type != "gpu":
+        if self._ctx.device_type != "gpu" and self._spec.dtype != BFLOAT16:
             return self.asnumpy()
         return engine.device_for(self._ctx).put(engine.resolve(self.value))
 
-    def __dlpack__(self, **options: Any) -> Any:
+    def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> Any:
+        if copy is False:
+            raise BufferError("An NDArray cannot share its memory, which the engine reuses: allow a copy.")
         return self._exported().__dlpack__(**options)
 
     def __dlpack_device__(self) -> tuple[int, int]:

@@ -236,9 +236,9 @@ def where(F: Front, condition: Any, x: Any = None, y: Any = None) -> Any:
     if isinstance(x, numeric_types):
         if isinstance(y, numeric_types):
             return F.call("_npi_where_scalar2", condition, x=x, y=y)
-        return F.call("_npi_where_lscalar", condition, y, scalar=x)
+        return F.call("_npi_where_lscalar", condition, F.beside(y, x), scalar=x)
     if isinstance(y, numeric_types):
-        return F.call("_npi_where_rscalar", condition, x, scalar=y)
+        return F.call("_npi_where_rscalar", condition, F.beside(x, y), scalar=y)
     return F.call("_npi_where", condition, x, y)
 
 
@@ -248,6 +248,8 @@ def clip(F: Front, a: Any, a_min: Any, a_max: Any, out: Any = None) -> Any:
         raise ValueError("clip() needs at least one of a_min and a_max.")
     low, high = -math.inf if a_min is None else a_min, math.inf if a_max is None else a_max
     if isinstance(low, numeric_types) and isinstance(high, numeric_types):
+        for bound in filter(math.isfinite, (low, high)):
+            a = F.beside(a, bound)
         return F.call("clip", a, a_min=low, a_max=high, out=out)
     raised = a if a_min is None else F.functions["maximum"](a, a_min)
     return F.call("_np_copy", raised, out=out) if a_max is None else F.functions["minimum"](raised, a_max, out)

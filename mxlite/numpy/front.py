@@ -38,6 +38,10 @@ class Front:
         """Raise IndexError if an index lies outside an axis. Return False if that cannot be known yet."""
         return False
 
+    def beside(self, operand: Any, number: Any, dtype: str = "float32") -> Any:
+        """Return an operand, converted to `dtype` if its own would drop the fraction of a number."""
+        return operand
+
     def about_number(self, number: Any) -> dict[str, Any]:
         """Return the attributes that describe a number beside an operand."""
         return {"scalar": number}

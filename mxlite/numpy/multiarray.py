@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import ops
-from ..base import FLOAT32, MXNetError, as_dtype, numeric_types
+from ..base import FLOAT32, MXNetError, as_dtype, is_float, numeric_types
 from ..context import Context, as_context
 from ..ndarray import NDArray, creation, indexing
 from ..ndarray.dispatch import function_for, invoke, write
@@ -79,6 +79,11 @@ class ndarray(NumpyMethods, NDArray):
     def tolist(self) -> Any:
         """Return the elements as nested lists of Python numbers."""
         return self.asnumpy().tolist()
+
+    def sort(self, axis: int = -1, kind: str | None = None, order: None = None) -> "ndarray":
+        """Sort in place along `axis`, and return the array."""
+        self[...] = ARRAYS.functions["sort"](self, axis, kind, order)
+        return self
 
     def nonzero(self) -> tuple["ndarray", ...]:
         """Return the positions of the non-zero elements: one array for each axis."""
@@ -154,8 +159,9 @@ def array(object: Any, dtype: Any = None, ctx: Context | None = None) -> ndarray
     """Copy an array, a nested list or a number. Arrays keep their dtype, and all else is float32 unless given."""
     if isinstance(object, NDArray):
         return _adopted(creation.array(object, ctx, dtype))
-    dtype = as_dtype(getattr(object, "dtype", None) if dtype is None else dtype)
-    return _adopted(creation.array(creation.from_numpy(indexing.converted(object, dtype)), ctx))
+    if dtype is None and hasattr(object, "dtype"):
+        dtype = np.dtype(object.dtype).newbyteorder("=")
+    return _adopted(creation.array(creation.adopt(indexing.converted(object, as_dtype(dtype))), ctx))
 
 
 def asarray(a: Any, dtype: Any = None, ctx: Context | None = None) -> ndarray:
@@ -206,6 +212,12 @@ class _ArrayFront(Front):
         hint = " Convert it with as_np_ndarray()." if isinstance(value, NDArray) else ""
         found = f"{type(value).__module__}.{type(value).__name__}"
         raise TypeError(f"An operand of mx.np must be an mx.np.ndarray, a list or a number, not {found}.{hint}")
+
+    def beside(self, operand: Any, number: Any, dtype: str = "float32") -> Any:
+        operand = self.operand(operand)
+        if is_float(operand._spec.dtype) or not isinstance(number, (float, np.floating)) or float(number).is_integer():
+            return operand
+        return operand.astype(dtype)
 
     def check_positions(self, indices: Any, source: Any, axis: int) -> bool:
         if state.tracer is not None or not -source.ndim <= axis < source.ndim:

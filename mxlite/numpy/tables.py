@@ -131,14 +131,19 @@ def _unary(F: Front, name: str) -> Function:
 def _binary(F: Front, name: str, row: elementwise.Binary) -> Function:
     arrays, scalar_last, scalar_first = f"_npi_{name}", f"_npi_{name}_scalar", f"_npi_{row.mirror or 'r' + name}_scalar"
 
+    def with_number(op: str, array: Any, number: Any, out: Any) -> Any:
+        # A comparison must be exact, and its result has no float to widen.
+        array = F.beside(array, number, "float64" if ops.find(op).dtypes else "float32")
+        return F.call(op, array, out=out, **F.about_number(number))
+
     def function(x1: Any, x2: Any, out: Any = None) -> Any:
         if not isinstance(x2, numeric_types):
             if isinstance(x1, numeric_types):
-                return F.call(scalar_first, x2, out=out, **F.about_number(x1))
+                return with_number(scalar_first, x2, x1, out)
             return F.call(arrays, x1, x2, out=out)
         if isinstance(x1, numeric_types) and out is None:
             return getattr(np, name)(x1, x2)
-        return F.call(scalar_last, x1, out=out, **F.about_number(x2))
+        return with_number(scalar_last, x1, x2, out)
 
     return described(function, name, f"{ops.find(arrays).function.__doc__} Either operand may be a number.")
 

@@ -8,7 +8,7 @@ from jax import Array, lax
 
 from .core.attributes import Attrs, Shape
 from .core.layer_rules import follows_data, widened
-from .core.registry import Names, operator
+from .core.registry import Classes, Names, operator
 
 # Stands for the logarithm of zero. A true infinity would put NaN into the gradient.
 _NEVER = -1e30
@@ -55,6 +55,7 @@ def _log_likelihood(scores: Array, label: Array, blank: int, steps: Array, lengt
     loose=("label", "data_lengths", "label_lengths"),
     dtypes=follows_data,
     keeps_residuals=True,
+    classes=lambda attrs, data, label: None if attrs.use_label_lengths else Classes(data[-1], -1),
 )
 def ctc_loss(
     data: Array,
@@ -79,6 +80,7 @@ def ctc_loss(
         lengths = jnp.cumprod(label != padding, 1, dtype="int32").sum(1)
     else:
         lengths = jnp.clip(label_lengths.astype("int32"), 0, label.shape[1])
-    scores = jax.nn.log_softmax(widened(data))
+    inside = (jnp.arange(total)[:, None] < steps)[..., None]
+    scores = jax.nn.log_softmax(jnp.where(inside, widened(data), 0))
     likelihood = jax.vmap(_log_likelihood, (1, 0, None, 0, 0))(scores, label, blank, steps, lengths)
     return jnp.where(likelihood < _NEVER / 2, 0, -likelihood).astype(data.dtype)

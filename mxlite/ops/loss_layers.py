@@ -9,8 +9,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from .core.attributes import Attrs, Scalar, Shape
-from .core.layer_rules import check_rank, follows_data, proposes, widened
-from .core.registry import operator
+from .core.layer_rules import along_last_axis, check_rank, follows_data, proposes, widened
+from .core.registry import Classes, operator
 from .core.rules import keeps_shape, like, same_shape
 from .cpu.softmax import probabilities
 
@@ -50,12 +50,20 @@ def _class_label_shape(data: Shape, multi_output: bool = False) -> Shape:
     return (data[0], math.prod(data[2:])) if multi_output else data[:-1] or (1,)
 
 
+def _softmax_classes(attrs: Attrs, data: Shape, label: Shape) -> Classes | None:
+    if label == data:
+        return None
+    count = data[1] if attrs.multi_output else data[-1] if attrs.preserve_shape else math.prod(data[1:])
+    return Classes(count, attrs.ignore_label if attrs.use_ignore else None)
+
+
 @operator(
     "SoftmaxOutput",
     "Softmax",
     shapes=proposes(lambda attrs, data: _class_label_shape(data, attrs.multi_output)),
     **_LABELLED,
     classifies=True,
+    classes=_softmax_classes,
 )
 def softmax_output(
     data: Array,
@@ -147,7 +155,13 @@ def mae_regression_output(data: Array, label: Array, *, grad_scale: Scalar = 1.0
     return _regression(_identity, lambda errors: jnp.where(errors > 0, 1, -1), data, label, grad_scale)
 
 
-@operator("SVMOutput", shapes=proposes(lambda attrs, data: _class_label_shape(data)), **_LABELLED, classifies=True)
+@operator(
+    "SVMOutput",
+    shapes=proposes(lambda attrs, data: _class_label_shape(data)),
+    **_LABELLED,
+    classifies=True,
+    classes=along_last_axis,
+)
 def svm_output(
     data: Array, label: Array, *, margin: float = 1.0, regularization_coefficient: float = 1.0, use_linear: bool = False
 ) -> Array:

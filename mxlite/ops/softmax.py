@@ -7,7 +7,7 @@ import numpy as np
 from jax import Array, lax
 
 from .core.attributes import Attrs, DType, Scalar, Shape
-from .core.layer_rules import along, check_rank, follows_data, wide, widened
+from .core.layer_rules import along, along_last_axis, check_rank, follows_data, wide, widened
 from .core.registry import DTypes, operator
 from .core.rules import keeps_shape, like, normalize_axis, same_shape
 from .cpu.softmax import probabilities
@@ -105,7 +105,9 @@ def _class_labels(attrs: Attrs, data: Shape) -> dict[str, Shape]:
     return {"label": data[:1]}
 
 
-@operator("softmax_cross_entropy", weights=_class_labels, loose=("label",), dtypes=follows_data)
+@operator(
+    "softmax_cross_entropy", weights=_class_labels, loose=("label",), dtypes=follows_data, classes=along_last_axis
+)
 def softmax_cross_entropy(data: Array, label: Array) -> Array:
     """Sum `-log(softmax(data)[label])` over the batch. A probability counts as at least 1e-8, except in backward."""
     chosen = label.astype("int32")[:, None] == jnp.arange(data.shape[1])

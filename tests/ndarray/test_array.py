@@ -3,6 +3,7 @@
 import inspect
 import pickle
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -105,3 +106,39 @@ def test_mistakes_are_named_and_leave_the_array_whole(mistake, kind, message):
     with pytest.raises(kind, match=message):
         mistake(x)
     assert x.sum().asscalar() == 6
+
+
+@pytest.mark.parametrize("part", [lambda matrix: matrix[0], lambda matrix: matrix], ids=["view", "base"])
+def test_an_array_from_numpy_keeps_its_values_when_its_source_changes(part):
+    matrix = np.ones((2, 3), "float32")
+    alias = matrix[:]
+    taken = mx.nd.from_numpy(part(matrix))
+    kept = taken.copy()
+    alias[:] = 9
+    assert (kept.asnumpy() == 1).all() and (taken.asnumpy() == 1).all()
+
+
+def test_dlpack_refuses_to_share_memory():
+    with pytest.raises(BufferError, match="allow a copy"):
+        np.from_dlpack(mx.nd.ones(2), copy=False)
+
+
+def test_dlpack_carries_bfloat16_both_ways():
+    back = mx.nd.from_dlpack(jnp.from_dlpack(mx.nd.array([1.5, 2]).astype("bfloat16")))
+    assert np.dtype(back.dtype).name == "bfloat16" and back.asnumpy().tolist() == [1.5, 2]
+
+
+def test_an_array_that_is_not_writable_refuses_writes_and_shows_its_sources():
+    source = mx.nd.ones((2, 2))
+    guarded = mx.nd.NDArray(source.handle, writable=False)
+    for write in (lambda: guarded.__setitem__(0, 3), lambda: guarded[1].__iadd__(1), lambda: source.copyto(guarded)):
+        with pytest.raises(ValueError, match="writable=False"):
+            write()
+    source += 1
+    assert not guarded.writable and guarded.asnumpy().tolist() == [[2, 2], [2, 2]]
+
+
+def test_a_tiny_guard_keeps_a_logarithm_finite(tier):
+    zero = mx.nd.zeros(1)
+    for guarded in (zero + 1e-38, mx.nd.maximum(zero, 1e-38), mx.nd.clip(zero, 1e-38, 1)):
+        assert mx.nd.log(guarded).asscalar() == pytest.approx(-87.5, abs=0.5)

@@ -9,7 +9,7 @@ from jax import Array
 from ...base import FLOAT32, is_float
 from .attributes import Attrs, Shape
 from .operation import merge_shapes
-from .registry import DTypes, Names, Shapes
+from .registry import Classes, DTypes, Names, Shapes
 
 Layout = Literal["NCW", "NCHW", "NCDHW", "NWC", "NHWC", "NDHWC"] | None
 
@@ -49,6 +49,11 @@ def follows_data(attrs: Attrs, inputs: DTypes, outputs: DTypes) -> tuple[DTypes,
     """The dtype rule of layers whose labels or lengths may have any dtype, and otherwise take that of the data."""
     data = outputs[0] if inputs[0] is None else inputs[0]
     return [data if dtype is None else dtype for dtype in inputs], [data] * len(outputs)
+
+
+def along_last_axis(attrs: Attrs, data: Shape, label: Shape) -> Classes:
+    """The `classes` rule of a loss whose data has a score for each class along its last axis."""
+    return Classes(data[-1])
 
 
 def wide(dtype: np.dtype) -> np.dtype:

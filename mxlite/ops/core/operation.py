@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 
-from ...base import MXNetError, Shape
+from ...base import MXNetError, Shape, is_float
 from .attributes import Attrs
 from .registry import Operator, PythonOperator
 from .rounding import normal
@@ -71,7 +72,21 @@ class Operation:
             if dtype != tied[0][1]:
                 raise ValueError(f"{tied[0][0]} is {tied[0][1]}, but {name} is {dtype}. Convert one with astype()")
         if op.weights:
+            self.check_weight_dtype(arrays[0].dtype, self.input_names)
             self.weight_shapes([array.shape for array in arrays], self.input_names)
+
+    def check_weight_dtype(self, data: np.dtype | None, names: Sequence[str]) -> None:
+        """Refuse data whose dtype would make a layer's weights integers, which lose every fraction."""
+        op = self.op
+        if (
+            data is not None
+            and op.weights
+            and self.parameters
+            and not is_float(data)
+            and self.input_names[0] not in op.loose
+        ):
+            weight = names[self.parameters[0]]
+            raise ValueError(f"{names[0]} is {data}, but it must be a float like {weight}. Convert it with astype()")
 
     def weight_shapes(self, shapes: Sequence[Shape | None], names: Sequence[str]) -> list[Shape | None]:
         """Return the input shapes, completed by the `weights` rule. `names` are for the message of a mismatch."""

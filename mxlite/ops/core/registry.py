@@ -49,6 +49,13 @@ class Attribute(NamedTuple):
     runtime: bool
 
 
+class Classes(NamedTuple):
+    """The labels that a loss takes: those from 0 to below `number`, and `ignored`, which stands for no class."""
+
+    number: int
+    ignored: float | None = None
+
+
 @dataclass(eq=False)
 class Operator:
     """A registry entry. Rules take the parsed attributes first.
@@ -77,6 +84,7 @@ class Operator:
         multiplies: Its work is a matrix product, which is done in a Module's `compute_dtype`.
         averages: It takes the mean over `axis`.
         classifies: A loss layer whose label holds class numbers.
+        classes: From the shapes of the data and the label to the labels that are valid, or None if all are.
         channels_last: How it works on feature maps that have their channels last; see `channels.py`.
         numpy: Follows NumPy, with rank 0 and mixed dtypes, and not `mx.nd`.
     """
@@ -105,6 +113,7 @@ class Operator:
     multiplies: bool = False
     averages: bool = False
     classifies: bool = False
+    classes: Callable[[Attrs, Shape, Shape], Classes | None] | None = None
     channels_last: Callable[[Any, Sequence[Any]], tuple[Any, list[Any]] | None] | None = None
     numpy: bool = False
 

@@ -11,20 +11,36 @@ from ...base import is_float
 from .. import binary, unary  # noqa: F401 (the aliases below need the classic operators)
 from ..casting import in_float
 from ..core.attributes import Scalar
+from ..core.registry import find
 from ..core.rounding import quotient
 from ..core.rules import gives, like, same_shape
 from .registration import alias, common, countable, floating, np_operator
 
 Function = Callable[[Array, Array], Array]
 
-# Functions of one array that are the classic operators of the same name.
-_CLASSIC = """
-    arccos arccosh arcsin arcsinh arctan arctanh cbrt ceil cos cosh degrees exp expm1 fix floor log log10 log1p log2
-    negative radians reciprocal rint sign sin sinh sqrt square tan tanh trunc abs
+# Functions of one array that are the classic operators of the same name. The real ones take integers as floats.
+_EXACT = "ceil fix floor negative reciprocal rint sign square trunc abs"
+_REAL = """
+    arccos arccosh arcsin arcsinh arctan arctanh cbrt cos cosh degrees exp expm1 log log10 log1p log2 radians sin sinh
+    sqrt tan tanh
 """
-CLASSIC = _CLASSIC.split()
-for _name in CLASSIC:
+CLASSIC = [*_EXACT.split(), *_REAL.split()]
+
+
+def _register_real(name: str) -> None:
+    classic = find(name).function
+
+    def body(data: Array) -> Array:
+        return classic(floating(data))
+
+    body.__doc__ = classic.__doc__
+    np_operator(f"_npi_{name}", shapes=same_shape, elementwise=True)(body)
+
+
+for _name in _EXACT.split():
     alias(f"_npi_{_name}", _name)
+for _name in _REAL.split():
+    _register_real(_name)
 for _name, _target in {"_npi_absolute": "abs", "_np_copy": "_copy", "_npx_relu": "relu"}.items():
     alias(_name, _target)
 alias("_npx_sigmoid", "sigmoid")
@@ -92,7 +108,7 @@ def _floor_divide(lhs: Array, rhs: Array) -> Array:
 
 
 def _real(function: Function) -> Function:
-    return functools.partial(in_float, function)
+    return lambda lhs, rhs: in_float(function, floating(lhs), floating(rhs))
 
 
 def _discrete(function: Function, text: str, mirror: str) -> Binary:
@@ -111,10 +127,12 @@ BINARY = {
     "power": Binary(binary.power, "`{} ** {}`"),
     "maximum": Binary(binary.maximum, "the larger of `{}` and `{}`", "maximum"),
     "minimum": Binary(binary.minimum, "the smaller of `{}` and `{}`", "minimum"),
-    "hypot": Binary(_real(jnp.hypot), "`sqrt({}**2 + {}**2)`", "hypot"),
-    "arctan2": Binary(_real(jnp.arctan2), "the angle whose tangent is `{} / {}`, in its quadrant"),
-    "copysign": Binary(_real(jnp.copysign), "the magnitude of `{}` with the sign of `{}`"),
-    "ldexp": Binary(_real(lambda lhs, rhs: lhs * 2**rhs), "`{} * 2 ** {}`"),
+    "hypot": Binary(_real(jnp.hypot), "`sqrt({}**2 + {}**2)`", "hypot", beside_number=floating),
+    "arctan2": Binary(
+        _real(jnp.arctan2), "the angle whose tangent is `{} / {}`, in its quadrant", beside_number=floating
+    ),
+    "copysign": Binary(_real(jnp.copysign), "the magnitude of `{}` with the sign of `{}`", beside_number=floating),
+    "ldexp": Binary(_real(lambda lhs, rhs: lhs * 2**rhs), "`{} * 2 ** {}`", beside_number=floating),
     "lcm": _discrete(jnp.lcm, "the least common multiple of `{}` and `{}`", "lcm"),
     "bitwise_and": _discrete(jnp.bitwise_and, "`{} & {}`", "bitwise_and"),
     "bitwise_or": _discrete(jnp.bitwise_or, "`{} | {}`", "bitwise_or"),

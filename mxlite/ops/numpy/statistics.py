@@ -14,18 +14,23 @@ from ..core.attributes import Axes, DType, Scalar, Shape
 from ..core.rules import gives, like
 from ..reduction import distinct_axes, extreme
 from ..unary import absolute
-from .registration import common, countable, floating, np_operator
+from .registration import common, floating, np_operator
 
 
 def _axes(data: Array, axis: Axes) -> Shape:
     return tuple(range(data.ndim)) if axis is None else distinct_axes(axis, data.ndim)
 
 
+def _for_totals(data: Array) -> Array:
+    """Convert booleans and narrow integers, whose sums would soon wrap around, to int64."""
+    return data if is_float(data.dtype) or data.dtype.itemsize >= 4 else data.astype("int64")
+
+
 def _register_total(names: str, reduce: Callable[..., Array], combine: Callable[..., Array], action: str) -> None:
     def body(
         a: Array, *, axis: Axes = None, dtype: DType | None = None, keepdims: bool = False, initial: float | None = None
     ) -> Array:
-        a = countable(a) if dtype is None else convert(a, dtype)
+        a = _for_totals(a) if dtype is None else convert(a, dtype)
         result = reduce(a, _axes(a, axis), keepdims=keepdims).astype(a.dtype)
         return result if initial is None else combine(result, like(initial, result))
 
@@ -64,9 +69,8 @@ def _register_spread(name: str, measure: Callable[..., Array], what: str) -> Non
     def body(
         a: Array, *, axis: Axes = None, dtype: DType | None = None, ddof: int = 0, keepdims: bool = False
     ) -> Array:
-        a = floating(a) if a.dtype == bool else a
         compute = functools.partial(measure, axis=_axes(a, axis), ddof=ddof, keepdims=keepdims)
-        return in_float(compute, a if dtype is None else convert(a, dtype))
+        return in_float(compute, floating(a) if dtype is None else convert(a, dtype))
 
     body.__doc__ = f"Compute the {what} along `axis`, or of all elements, dividing by their number less `ddof`."
     np_operator(name)(body)
@@ -127,7 +131,7 @@ def percentile(
 @np_operator("_np_trace")
 def trace(data: Array, *, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
     """Add the elements of the diagonal `offset` above the main one, in the plane of two axes."""
-    return jnp.trace(data, offset, axis1, axis2).astype(countable(data).dtype)
+    return jnp.trace(data, offset, axis1, axis2).astype(_for_totals(data).dtype)
 
 
 @np_operator("_npi_diff")

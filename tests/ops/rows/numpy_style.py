@@ -1,7 +1,7 @@
 """Gradient rows for the operators behind mx.np."""
 
 import numpy as np
-from gradient_table import Row, each, fixed, positive
+from gradient_table import Row, between, each, fixed, positive
 
 SQUARE = np.array([[2.0, 0.3, -0.6], [0.4, 1.5, 0.2], [-0.1, 0.7, 3.0]])
 MASK = fixed([[True], [False]], "bool")
@@ -12,6 +12,11 @@ def named(template, names):
 
 
 ELEMENTWISE = [
+    *each(
+        named("_npi_{}", "arccos arcsin arcsinh arctan arctanh cbrt cos cosh degrees exp expm1"),
+        between(0.1, 0.9, (2,)),
+    ),
+    *each(named("_npi_{}", "arccosh log log10 log1p log2 radians sin sinh sqrt tan tanh"), between(1.1, 1.4, (2,))),
     *each(named("_npi_{}", "add subtract multiply true_divide mod maximum minimum"), (2, 1, 3), (4, 1)),
     *each(named("_npi_{}", "power hypot arctan2 copysign ldexp"), positive(4), (4,)),
     *each(named("_npi_{}_scalar", "add subtract multiply true_divide mod maximum minimum"), (4,), scalar=0.7),

@@ -1,0 +1,27 @@
+"""Refusing labels outside a loss's classes, wherever they can be read without waiting."""
+
+import jax
+import numpy as np
+
+from ..base import MXNetError
+from ..engine import Value
+from ..ops.core.registry import Classes
+
+
+def check_labels(labels: Value, classes: Classes | None, source: str, loss: str) -> bool:
+    """Raise for a label that is no class. Return False, without looking, if the labels have not been computed yet."""
+    data = labels.data
+    if classes is None or not labels.spec.size:
+        return True
+    if not (isinstance(data, np.ndarray) or isinstance(data, jax.Array) and not data.is_deleted() and data.is_ready()):
+        return False
+    data = np.asarray(data)
+    if not (data.min() >= 0 and data.max() < classes.number):
+        wrong = data[~((data >= 0) & (data < classes.number)) & (data != classes.ignored)]
+        if wrong.size:
+            raise MXNetError(
+                f"{source} holds the label {float(wrong[0]):g}, but {loss} has {classes.number} classes, numbered 0 to "
+                f"{classes.number - 1}. Count labels from 0, widen the last layer, or for padding use SoftmaxOutput's "
+                "use_ignore and ignore_label."
+            )
+    return True
