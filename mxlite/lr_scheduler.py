@@ -1,19 +1,32 @@
 """Learning-rate schedules: functions of the number of updates, which an optimizer calls from 1 on."""
 
+import inspect
 import logging
 import math
 from collections.abc import Sequence
+from typing import Any
+
+from .base import warn
+
+
+class DefaultRate(float):
+    """A rate that the program did not choose, and that therefore gives way to one that it did."""
+
+
+_BASE_LR = DefaultRate(0.01)
 
 
 class LRScheduler:
     """The base of schedules. A subclass defines `__call__(num_update)`.
 
     For the first `warmup_steps` updates the rate rises from `warmup_begin_lr` to `base_lr` ("linear"), or stays at
-    `warmup_begin_lr` ("constant"). An optimizer that is given a `learning_rate` writes it into `base_lr`.
+    `warmup_begin_lr` ("constant"). Without a `base_lr`, the schedule starts from the optimizer's `learning_rate`.
     """
 
+    _borrows_rate = False
+
     def __init__(
-        self, base_lr: float = 0.01, warmup_steps: int = 0, warmup_begin_lr: float = 0, warmup_mode: str = "linear"
+        self, base_lr: float = _BASE_LR, warmup_steps: int = 0, warmup_begin_lr: float = 0, warmup_mode: str = "linear"
     ) -> None:
         if warmup_steps < 0:
             raise ValueError(f"warmup_steps must be 0 or more, not {warmup_steps}.")
@@ -21,7 +34,8 @@ class LRScheduler:
             raise ValueError(f"warmup_begin_lr ({warmup_begin_lr}) must not be above base_lr ({base_lr}).")
         if warmup_mode not in ("linear", "constant"):
             raise ValueError(f"warmup_mode must be 'linear' or 'constant', not {warmup_mode!r}.")
-        self.base_lr = self.warmup_final_lr = base_lr
+        self._borrows_rate = base_lr is _BASE_LR
+        self.base_lr = self.warmup_final_lr = float(base_lr) if self._borrows_rate else base_lr
         self.warmup_steps, self.warmup_begin_lr, self.warmup_mode = warmup_steps, warmup_begin_lr, warmup_mode
 
     def get_warmup_lr(self, num_update: int) -> float:
@@ -55,7 +69,7 @@ class FactorScheduler(LRScheduler):
         step: int,
         factor: float = 1,
         stop_factor_lr: float = 1e-8,
-        base_lr: float = 0.01,
+        base_lr: float = _BASE_LR,
         warmup_steps: int = 0,
         warmup_begin_lr: float = 0,
         warmup_mode: str = "linear",
@@ -83,7 +97,7 @@ class MultiFactorScheduler(LRScheduler):
         self,
         step: Sequence[int],
         factor: float = 1,
-        base_lr: float = 0.01,
+        base_lr: float = _BASE_LR,
         warmup_steps: int = 0,
         warmup_begin_lr: float = 0,
         warmup_mode: str = "linear",
@@ -105,12 +119,12 @@ class MultiFactorScheduler(LRScheduler):
 
 
 class _Annealing(LRScheduler):
-    """Falls along `_curve` from the constructor's `base_lr`, after the warm-up, to `final_lr` at `max_update`."""
+    """Falls along `_curve` from `base_lr_orig`, after the warm-up, to `final_lr` at `max_update`."""
 
     def __init__(
         self,
         max_update: int,
-        base_lr: float = 0.01,
+        base_lr: float = _BASE_LR,
         final_lr: float = 0,
         warmup_steps: int = 0,
         warmup_begin_lr: float = 0,
@@ -119,7 +133,7 @@ class _Annealing(LRScheduler):
         if max_update < 1:
             raise ValueError(f"max_update must be 1 or more, not {max_update}.")
         super().__init__(base_lr, warmup_steps, warmup_begin_lr, warmup_mode)
-        self.base_lr_orig, self.final_lr = base_lr, final_lr
+        self.base_lr_orig, self.final_lr = self.base_lr, final_lr
         self.max_update, self.max_steps = max_update, max_update - warmup_steps
 
     def _curve(self, progress: float) -> float:
@@ -143,7 +157,7 @@ class PolyScheduler(_Annealing):
     def __init__(
         self,
         max_update: int,
-        base_lr: float = 0.01,
+        base_lr: float = _BASE_LR,
         pwr: float = 2,
         final_lr: float = 0,
         warmup_steps: int = 0,
@@ -162,3 +176,22 @@ class CosineScheduler(_Annealing):
 
     def _curve(self, progress: float) -> float:
         return (1 + math.cos(math.pi * progress)) / 2
+
+
+def lend_rate(schedule: Any, rate: float | None) -> None:
+    """Give an optimizer's rate to its schedule. Where the program has chosen both, MXNet's precedence holds."""
+    if not callable(schedule):
+        raise TypeError(f"lr_scheduler must be callable, as those in mx.lr_scheduler are, not {schedule!r}.")
+    own, is_built_in = getattr(schedule, "base_lr", None), type(schedule).__module__ == __name__
+    # Users' classes repeat the default in their own signatures.
+    borrows = schedule._borrows_rate if is_built_in else own in (None, _BASE_LR)
+    if rate is None or inspect.isroutine(schedule) or (isinstance(rate, DefaultRate) and not borrows):
+        return
+    schedule.base_lr = rate = float(rate) if isinstance(rate, DefaultRate) else rate
+    if borrows:
+        for name in ("warmup_final_lr", "base_lr_orig"):
+            if hasattr(schedule, name) and (is_built_in or getattr(schedule, name) == own):
+                setattr(schedule, name, rate)
+    elif own != rate:
+        taken = "base_lr" if isinstance(schedule, _Annealing) else "learning_rate after any warm-up"
+        warn(f"learning_rate is {rate}, but the schedule's base_lr is {own}. It follows {taken}: give only one.")

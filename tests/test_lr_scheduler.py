@@ -24,11 +24,27 @@ def test_a_schedule_gives_its_rates_whether_stepped_through_or_entered_late(make
     assert [make()(count) for count in range(len(rates))] == pytest.approx(rates)
 
 
-def test_an_optimizers_rate_replaces_the_base_rate():
-    assert mx.optimizer.SGD(learning_rate=3, lr_scheduler=FactorScheduler(5)).learning_rate == 3
-    assert mx.optimizer.SGD(lr_scheduler=FactorScheduler(5, base_lr=2)).learning_rate == 2
-    with pytest.warns(UserWarning, match="replaces the schedule's base_lr"):
-        assert mx.optimizer.Adam(lr_scheduler=FactorScheduler(5, base_lr=2)).learning_rate == 0.001
+@pytest.mark.parametrize("optimizer", ["sgd", "adam", "ftrl"])
+@pytest.mark.parametrize("kind", [FactorScheduler, PolyScheduler, CosineScheduler])
+def test_whichever_of_the_two_rates_is_given_counts(kind, optimizer):
+    wanted = list(map(kind(9, base_lr=3, warmup_steps=2), range(6)))
+    for rate, schedule in (({"learning_rate": 3}, {}), ({}, {"base_lr": 3})):
+        made = mx.optimizer.create(optimizer, lr_scheduler=kind(9, warmup_steps=2, **schedule), **rate)
+        assert list(map(made.lr_scheduler, range(6))) == wanted
+
+
+def test_a_subclass_that_repeats_the_default_rate_takes_the_optimizers():
+    class Own(CosineScheduler):
+        def __init__(self, base_lr=0.01):
+            super().__init__(9, base_lr)
+
+    assert mx.optimizer.Adam(lr_scheduler=Own()).learning_rate == 0.001
+
+
+@pytest.mark.parametrize("kind, rate, words", [(FactorScheduler, 3, "learning_rate"), (CosineScheduler, 2, "base_lr")])
+def test_two_rates_that_contradict_each_other_have_mxnets_precedence(kind, rate, words):
+    with pytest.warns(UserWarning, match=f"It follows {words}"):
+        assert mx.optimizer.SGD(learning_rate=3, lr_scheduler=kind(5, base_lr=2)).learning_rate == rate
 
 
 @pytest.mark.parametrize(

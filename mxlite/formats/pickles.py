@@ -1,18 +1,18 @@
 """Reading MXNet's pickled .states files as data.
 
-Python's `pickle` is not used. This reader knows the opcodes of plain data, and turns the few classes that such a file
-may name into arrays and Records, so nothing is ever imported or called.
+Python's `pickle` is not used. This reader knows the opcodes of plain data, and turns the objects that such a file
+describes into arrays and Records, so nothing is ever imported or called.
 """
 
+import math
 import pickletools
-from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..base import MXNetError, as_dtype
 from . import arrays
-from .states import MAX_DEPTH, Record
+from .states import DEQUE, MAX_DEPTH, NUMPY, SET, Record
 
 MAX_OPCODES = 5_000_000
 MAX_DENSIFIED_ELEMENTS = 2**33
@@ -23,26 +23,34 @@ _LITERALS = {"INT", "BININT", "BININT1", "BININT2", "LONG", "LONG1", "FLOAT", "B
 }
 _TUPLES = {"EMPTY_TUPLE": 0, "TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3}
 _ARRAYS = ("NDArray", "RowSparseNDArray", "ndarray")
+# No class can have these names.
+_ARRAY, _DTYPE = "an array", "a dtype"
+# What stands for a call of these is worked out here.
 _HELPERS = {
-    "builtins": ("bytearray", "object"),
-    "__builtin__": ("bytearray", "object"),
-    "copyreg": ("_reconstructor",),
-    "copy_reg": ("_reconstructor",),
+    **dict.fromkeys(("builtins", "__builtin__"), ("bytearray", "set", "frozenset")),
+    **dict.fromkeys(("copyreg", "copy_reg"), ("_reconstructor",)),
+    **dict.fromkeys(("numpy.core.multiarray", "numpy._core.multiarray"), ("scalar", "_reconstruct")),
+    **dict.fromkeys(("numpy.core.numeric", "numpy._core.numeric"), ("_frombuffer",)),
     "_codecs": ("encode",),
+    "collections": ("deque", "OrderedDict", "defaultdict"),
     "numpy": ("dtype",),
-    "numpy.core.multiarray": ("scalar",),
-    "numpy._core.multiarray": ("scalar",),
 }
 
 
 class _Name(NamedTuple):
-    """An allowed class or function, by its name alone."""
+    """A class or function, which is never looked up."""
 
+    module: str
     text: str
+
+    def record(self) -> Record:
+        """Return an instance without attributes yet."""
+        is_array = self.text in _ARRAYS and self.module.startswith(("mxnet.", "mxlite."))
+        return Record(_ARRAY if is_array else self.text)
 
 
 class _Refused(Exception):
-    """The pickle names something outside the allow-list."""
+    """The pickle calls a function."""
 
 
 def is_pickle(data: bytes) -> bool:
@@ -50,22 +58,20 @@ def is_pickle(data: bytes) -> bool:
     return data[:1] == b"\x80" or data.startswith((b"(dp", b"((dp", b"}q", b"(}q"))
 
 
-def loads(data: bytes, source: str, classes: Collection[str]) -> Any:
-    """Return a pickle's contents as `states.loads` would. `classes` are the names that may become Records."""
+def loads(data: bytes, source: str) -> Any:
+    """Return a pickle's contents as `states.loads` would."""
     try:
-        return _Machine(classes).run(data)
+        return _Machine().run(data)
     except _Refused as error:
         raise MXNetError(
-            f"{source} is a pickle that refers to {error}, which is not an array, an optimizer or a schedule that this "
-            "program defines. It was not loaded, since loading never runs code from a file."
+            f"{source} is a pickle that calls {error}. It was not loaded, since loading never runs code from a file."
         ) from None
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError, MemoryError, MXNetError) as error:
         raise MXNetError(f"{source} is truncated or damaged: it is not a whole pickle of states ({error}).") from None
 
 
 class _Machine:
-    def __init__(self, classes: Collection[str]) -> None:
-        self.classes = classes
+    def __init__(self) -> None:
         self.stack: list[Any] = []
         self.marks: list[int] = []
         self.memo: dict[int, Any] = {}
@@ -100,9 +106,11 @@ class _Machine:
             stack.append(self.take(None if name == "LIST" else 0))
         elif name in ("EMPTY_DICT", "DICT"):
             stack.append(_pairs(self.take(None if name == "DICT" else 0)))
-        elif name in ("APPEND", "APPENDS"):
+        elif name in ("EMPTY_SET", "FROZENSET"):
+            stack.append(Record(SET, {"items": self.take(None if name == "FROZENSET" else 0)}))
+        elif name in ("APPEND", "APPENDS", "ADDITEMS"):
             items = self.take(1 if name == "APPEND" else None)
-            stack[-1].extend(items)
+            (stack[-1].attributes["items"] if isinstance(stack[-1], Record) else stack[-1]).extend(items)
         elif name in ("SETITEM", "SETITEMS"):
             entries = _pairs(self.take(2 if name == "SETITEM" else None))
             stack[-1].update(entries)
@@ -113,22 +121,18 @@ class _Machine:
         elif name in ("GET", "BINGET", "LONG_BINGET"):
             stack.append(self.memo[argument])
         elif name in ("GLOBAL", "STACK_GLOBAL"):
-            stack.append(self.allowed(*(argument.split(" ", 1) if name == "GLOBAL" else self.take(2))))
-        elif name in ("REDUCE", "NEWOBJ"):
+            stack.append(_name(*(argument.split(" ", 1) if name == "GLOBAL" else self.take(2))))
+        elif name == "NEWOBJ":
+            klass, arguments = self.take(2)
+            if arguments and klass.record().name != _ARRAY:
+                raise _Refused(".".join(klass)[:200])
+            stack.append(klass.record())
+        elif name == "REDUCE":
             stack.append(self.call(*self.take(2)))
         elif name == "BUILD":
             self.build(stack[-2], stack.pop())
         elif name not in ("PROTO", "FRAME", "STOP"):
             raise ValueError(f"it uses the opcode {name}")
-
-    def allowed(self, module: Any, name: Any) -> _Name:
-        if not isinstance(module, str) or not isinstance(name, str):
-            raise ValueError("a class's name is not text")
-        if name in _ARRAYS and module.startswith(("mxnet.", "mxlite.")):
-            return _Name("NDArray")
-        if name in _HELPERS.get(module, ()) or name in self.classes:
-            return _Name(name)
-        raise _Refused(f"{module}.{name}"[:200])
 
     def as_bytes(self, content: Any) -> bytes:
         if not isinstance(content, (str, bytes, bytearray)):
@@ -141,25 +145,52 @@ class _Machine:
     def call(self, function: Any, arguments: Any) -> Any:
         if not isinstance(function, _Name):
             raise ValueError("it calls something that is not a class")
-        match function.text, arguments:
+        if function.record().name == _ARRAY:
+            return function.record()
+        match function.text in _HELPERS.get(function.module, ()) and function.text, arguments:
             case "bytearray" | "encode", (content, *_):
                 return self.as_bytes(content)
-            case "_reconstructor", (_Name(name), *_):
-                return Record(name)
+            case "_reconstructor", (_Name() as klass, *_):
+                return klass.record()
             case "dtype", (str(code), *_):
-                return Record("dtype", {"dtype": as_dtype(code[:3])})
-            case "scalar", (Record("dtype", attributes), content):
-                return np.frombuffer(self.as_bytes(content), attributes["dtype"]).item()
-        return Record(function.text)
+                return Record(_DTYPE, {"dtype": as_dtype(code[:3])})
+            case "scalar", (dtype, content):
+                return self.numbers(content, dtype, (), False).attributes["values"]
+            case "_reconstruct", _:
+                return Record(NUMPY)
+            case "_frombuffer", (content, dtype, shape, order):
+                return self.numbers(content, dtype, shape, order == "F")
+            case "set" | "frozenset", (list(items),):
+                return Record(SET, {"items": items})
+            case "deque", ():
+                return Record(DEQUE, {"items": [], "maxlen": None})
+            case "deque", ((), maxlen):
+                return Record(DEQUE, {"items": [], "maxlen": maxlen})
+            case ("OrderedDict", ()) | ("defaultdict", _):
+                return {}
+        raise _Refused(".".join(function)[:200])
+
+    def numbers(self, content: Any, dtype: Any, shape: Any, by_columns: bool) -> Record:
+        """Return the record of a NumPy array."""
+        values = np.frombuffer(self.as_bytes(content), as_dtype(dtype.attributes["dtype"]))
+        # Axes of size 1, or beside one of size 0, cost lists but no bytes.
+        if len(shape) > 8 or math.prod(max(size, 1) for size in map(int, shape)) > values.size + 8:
+            raise ValueError("an array's shape does not fit its bytes")
+        listed = values.reshape(shape, order="F" if by_columns else "C").tolist()
+        return Record(NUMPY, {"values": listed, "dtype": values.dtype.name})
 
     def build(self, target: Any, state: Any) -> None:
         match target, state:
-            case Record("NDArray"), {"handle": content}:
+            case Record(name), {"handle": content} if name == _ARRAY:
                 target.attributes["values"] = _dense(arrays.loads_one(self.as_bytes(content)))
-            case Record("dtype"), _:
-                pass  # the byte order and the like, which are always the defaults
-            case Record(), dict():
-                target.attributes = state
+            case Record(name), (_, shape, dtype, by_columns, content) if name == NUMPY:
+                target.attributes = self.numbers(content, dtype, shape, by_columns).attributes
+            case Record(name), (_, "<" | "|" | "=", *_) if name == _DTYPE:
+                pass
+            case Record(name), dict() if name.isidentifier():
+                # Functions and classes are stored by name alone.
+                target.attributes = {key: item for key, item in state.items() if not isinstance(item, _Name)}
+                target.omitted = [key for key in state if key not in target.attributes]
             case _:
                 raise ValueError("it sets the state of something that is not an object")
 
@@ -169,10 +200,15 @@ class _Machine:
         if depth > MAX_DEPTH or self.budget < 0:
             raise ValueError("it nests too deeply, or contains itself")
         match item:
-            case Record("NDArray", {"values": np.ndarray() as values}):
+            case Record(name, {"values": np.ndarray() as values}) if name == _ARRAY:
                 return values
-            case Record(name, attributes) if name in self.classes:
-                return Record(name, self.finish(attributes, depth))
+            case Record(name, {"values": values}) if name == NUMPY:
+                self.bytes_left -= np.size(values)  # each use becomes an array of its own
+                if self.bytes_left < 0:
+                    raise ValueError("it makes many arrays from the same bytes")
+                return item
+            case Record(name, attributes, omitted) if name.isidentifier() or name in (DEQUE, SET):
+                return Record(name, self.finish(attributes, depth), omitted)
             case Record() | _Name() | bytes() | bytearray():
                 raise ValueError("it holds an unfinished object")
             case dict():
@@ -180,6 +216,13 @@ class _Machine:
             case list() | tuple():
                 return type(item)(self.finish(value, depth + 1) for value in item)
         return item
+
+
+def _name(module: Any, name: Any) -> _Name:
+    if not isinstance(module, str) or not isinstance(name, str):
+        raise ValueError("a class's name is not text")
+    # A class inside a function or another class is known by the last part.
+    return _Name(module, name.rpartition(".")[2])
 
 
 def _pairs(items: list[Any]) -> dict[Any, Any]:

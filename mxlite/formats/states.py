@@ -15,6 +15,8 @@ from .files import HEAD_BYTES, wrong_kind
 MAGIC = b"MXLSTATE"
 VERSION = 1
 MAX_DEPTH = 32
+# The names of the records that stand for containers.
+NUMPY, DEQUE, SET = "numpy.ndarray", "collections.deque", "builtins.set"
 
 # The magic, the version, the CRC-32 of all that follows the header, and the length of the JSON.
 _HEADER = struct.Struct("<8sIIQ")

@@ -11,6 +11,7 @@ from ..gradients.checks import Sampler, divergence
 from ..kvstore.sync import Synchronizer
 from ..ndarray import NDArray
 from ..optimizer import saving
+from ..optimizer.attaching import holder, tie
 from .parameter import Parameter, ParameterDict
 from .parameter.collection import gradients_of
 
@@ -64,9 +65,8 @@ class Trainer:
             optimizer = optimizers.create(optimizer, **optimizer_params)
         elif optimizer_params:
             raise MXNetError("optimizer_params goes with an optimizer's name: give them to the Optimizer itself.")
-        optimizer.param_dict = dict(enumerate(self._params))
-        sparse = (at for at, parameter in enumerate(self._params) if parameter._grad_stype == "row_sparse")
-        optimizer._sparse_gradients = frozenset(sparse)
+        sparse = frozenset(at for at, parameter in enumerate(self._params) if parameter._grad_stype == "row_sparse")
+        tie(optimizer, {"param_dict": dict(enumerate(self._params)), "_sparse_gradients": sparse})
         self._sync.set_optimizer(optimizer)
 
     @property
@@ -146,7 +146,7 @@ class Trainer:
             indices.append(index)
             grads.append([array.grad for array in arrays])
             weights.append(arrays)
-        self._optimizer.rescale_grad = self._scale / batch_size
+        holder(self._optimizer, "rescale_grad").rescale_grad = self._scale / batch_size
         return indices, grads, weights
 
     def _finish(self, indices: list[int], weights: list[list[NDArray]]) -> None:
@@ -180,7 +180,7 @@ class Trainer:
         # Numbers follow the sorted names, so a second network in one process may differ: dense10 sorts before dense9.
         if isinstance(theirs, dict) and theirs.keys() != ours.keys() and _is_numbering(theirs, len(ours)):
             saved.renumber(dict(zip(theirs.values(), ours.values())))
-        self._sync._restore(saved, hyper_parameters=True)
+        self._sync.restore(saved, hyper_parameters=True)
 
     def _numbering(self) -> dict[Any, int]:
         """Return each parameter's number by its name, in the order in which they were given."""

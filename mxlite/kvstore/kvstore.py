@@ -126,7 +126,7 @@ class KVStore(KVStoreBase):
             if rows.size and not 0 <= rows.min() <= rows.max() < len(kept):
                 raise MXNetError(f"row_ids run from {rows.min()} to {rows.max()}, but there are {len(kept)} rows.")
             kept[rows] = stored.asnumpy()[rows]
-            nd.from_numpy(kept).tostype(array.stype).copyto(array)
+            nd.adopt(kept).tostype(array.stype).copyto(array)
 
     def _stored(self, groups: Mapping[Key, Sequence[NDArray]]) -> list[NDArray]:
         """Return the stored value for each key, checking that the given arrays have its shape."""

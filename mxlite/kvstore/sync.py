@@ -10,7 +10,7 @@ from ..base import MXNetError, PathLike
 from ..ndarray import NDArray
 from ..optimizer import Optimizer, Updater, saving
 from ..optimizer.base import Index
-from ..optimizer.updater import WholeStep, restore, save_states, snapshot
+from ..optimizer.updater import WholeStep, restore, save_states
 from .base import KVStoreBase, registry
 from .collective import Groups, copy_out, sum_devices
 from .kvstore import KVStore, check_kind, create
@@ -74,7 +74,8 @@ class Synchronizer:
             # For programs that push and pull these names themselves.
             self.kvstore._values.update((name, array.copy()) for name, array in zip(names, firsts))
 
-    def _totals(self, grads: Groups) -> list[NDArray]:
+    def totals(self, grads: Groups) -> list[NDArray]:
+        """Return each parameter's gradient, summed over devices and workers."""
         if not self._is_foreign:
             return self._lockstep.sum(sum_devices(grads), self.optimizer)
         totals = [group[0].copy() for group in grads]
@@ -87,7 +88,7 @@ class Synchronizer:
         if self.kvstore is None:
             self.update(indices, grads, weights)
             return
-        totals, firsts = self._totals(grads), [group[0] for group in weights]
+        totals, firsts = self.totals(grads), [group[0] for group in weights]
         with WholeStep():
             self.updater(list(indices), totals, firsts)
             del totals
@@ -99,7 +100,7 @@ class Synchronizer:
     def allreduce(self, grads: Groups) -> None:
         """Replace every device's gradient with the sum over devices and workers."""
         if self.kvstore is not None:
-            copy_out(self._totals(grads), grads)
+            copy_out(self.totals(grads), grads)
 
     def update(self, indices: Sequence[Index], grads: Groups, weights: Groups) -> None:
         """Update each device's copy by its own gradient."""
@@ -116,21 +117,9 @@ class Synchronizer:
             flat = [array for group in arrays for array in group]
             copy_out([total / self._workers.size for total in self._workers.sum(flat)], [[array] for array in flat])
 
-    def barrier(self) -> None:
-        """Wait until every worker has come here."""
-        self._workers.meet(Purpose.BARRIER)
-
     def end_epoch(self) -> None:
         """Wait until every worker has finished the epoch. If one has batches left, all of them raise."""
         self._workers.meet(Purpose.EPOCH)
-
-    def get_states(self) -> bytes:
-        """Return the bytes that `save_states` writes."""
-        return snapshot(self.updaters or [self.updater])
-
-    def set_states(self, data: bytes, source: str = "the given bytes", hyper_parameters: bool = False) -> None:
-        """Like `load_states`, for a file's bytes. `source` names them in errors."""
-        self._restore(saving.read(data, source), hyper_parameters)
 
     def save_states(self, fname: PathLike) -> None:
         """Save the optimizer's states, counts, schedule and settings, atomically."""
@@ -138,9 +127,10 @@ class Synchronizer:
 
     def load_states(self, fname: PathLike, hyper_parameters: bool = False) -> None:
         """Resume from a file of ours or MXNet's. Settings that differ in this run stay, unless `hyper_parameters`."""
-        self._restore(saving.read_file(fname), hyper_parameters)
+        self.restore(saving.read_file(fname), hyper_parameters)
 
-    def _restore(self, saved: saving.Saved, hyper_parameters: bool) -> None:
+    def restore(self, saved: saving.Saved, hyper_parameters: bool = False) -> None:
+        """Like `load_states`, for what `saving.read` has parsed."""
         optimizer = self.optimizer
         indices = {name: index for index, name in optimizer.idx2name.items()}
         indices |= {parameter.name: index for index, parameter in optimizer.param_dict.items()}

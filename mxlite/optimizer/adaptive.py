@@ -4,28 +4,18 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from ..lr_scheduler import DefaultRate
 from ..ndarray import NDArray
 from ..ops import update_rules
 from ..ops.update_rules import limit
-from .base import Index, register
-from .fused import Hypers, RuleOptimizer, zeros_like
+from .base import Index, Optimizer, register
+from .fused import Hypers, zeros_like
 
-
-class _WithHistory(RuleOptimizer):
-    """Keeps `_state_count` arrays for each parameter, and hands the attributes in `_settings` to its rule."""
-
-    _state_count = 2
-    _settings: tuple[str, ...] = ("beta1", "beta2", "epsilon")
-
-    def create_state(self, index: Index, weight: NDArray) -> Any:
-        return zeros_like(weight, self._state_count)
-
-    def _hyper(self, indices: Sequence[Index], lrs: list[float]) -> Hypers:
-        return {name: float(getattr(self, name)) for name in self._settings}
+_MOMENTS = ("beta1", "beta2", "epsilon")
 
 
 @register
-class AdaGrad(RuleOptimizer):
+class AdaGrad(Optimizer):
     """`s += grad ** 2`, then `w -= lr * (grad / sqrt(s + eps) + wd * w)`."""
 
     _rule = update_rules.adagrad
@@ -42,33 +32,30 @@ class AdaGrad(RuleOptimizer):
 
 
 @register
-class AdaDelta(_WithHistory):
+class AdaDelta(Optimizer):
     """Scales the gradient by the ratio of recent steps to recent gradients. It uses no learning rate."""
 
-    _rule = update_rules.adadelta
-    _settings = ("rho", "epsilon")
+    _rule, _state_count = update_rules.adadelta, 2
+    _rule_settings = ("rho", "epsilon")
 
     def __init__(self, rho: float = 0.9, epsilon: float = 1e-5, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.rho, self.epsilon = rho, epsilon
 
-    def create_state(self, index: Index, weight: NDArray) -> Any:
-        return zeros_like(weight, 2)
-
 
 @register
-class RMSProp(_WithHistory):
+class RMSProp(Optimizer):
     """Divides the gradient by its root mean square, which decays by `gamma1`.
 
     `centered` divides by its deviation instead, and adds a momentum of `gamma2`. `clip_weights` bounds the result.
     """
 
     _rule = update_rules.rmsprop
-    _settings = ("gamma1", "gamma2", "epsilon")
+    _rule_settings = ("gamma1", "gamma2", "epsilon")
 
     def __init__(
         self,
-        learning_rate: float = 0.001,
+        learning_rate: float = DefaultRate(0.001),
         gamma1: float = 0.9,
         gamma2: float = 0.9,
         epsilon: float = 1e-8,
@@ -84,21 +71,22 @@ class RMSProp(_WithHistory):
         return zeros_like(weight, 3 if self.centered else 1)
 
     def _hyper(self, indices: Sequence[Index], lrs: list[float]) -> Hypers:
-        return {**super()._hyper(indices, lrs), "clip_weights": limit(self.clip_weights)}
+        return {"clip_weights": limit(self.clip_weights)}
 
 
 @register
-class Adam(_WithHistory):
+class Adam(Optimizer):
     """`w -= lr * sqrt(1 - beta2 ** t) / (1 - beta1 ** t) * mean / (sqrt(var) + epsilon)`.
 
     With `lazy_update`, a row_sparse gradient leaves the rows that it lacks untouched.
     """
 
-    _rule = update_rules.adam
+    _rule, _state_count = update_rules.adam, 2
+    _rule_settings = _MOMENTS
 
     def __init__(
         self,
-        learning_rate: float = 0.001,
+        learning_rate: float = DefaultRate(0.001),
         beta1: float = 0.9,
         beta2: float = 0.999,
         epsilon: float = 1e-8,
@@ -110,36 +98,39 @@ class Adam(_WithHistory):
 
     def _hyper(self, indices: Sequence[Index], lrs: list[float]) -> Hypers:
         beta1, beta2 = self.beta1, self.beta2
-        lrs = [lr * math.sqrt(1 - beta2**t) / (1 - beta1**t) for lr, t in zip(lrs, self._counts(indices))]
-        return {"lr": lrs, "beta1": beta1, "beta2": beta2, "epsilon": self.epsilon}
+        lrs = [lr * math.sqrt(1 - beta2**t) / (1 - beta1**t) for lr, t in zip(lrs, self._update_counts(indices))]
+        return {"lr": lrs}
 
 
 @register
-class Adamax(_WithHistory):
+class Adamax(Optimizer):
     """Adam with the gradient's decaying maximum in place of its root mean square."""
 
-    _rule = update_rules.adamax
-    _settings = ("beta1", "beta2")
+    _rule, _state_count = update_rules.adamax, 2
+    _rule_settings = ("beta1", "beta2")
 
-    def __init__(self, learning_rate: float = 0.002, beta1: float = 0.9, beta2: float = 0.999, **kwargs: Any) -> None:
+    def __init__(
+        self, learning_rate: float = DefaultRate(0.002), beta1: float = 0.9, beta2: float = 0.999, **kwargs: Any
+    ) -> None:
         super().__init__(learning_rate=learning_rate, **kwargs)
         self.beta1, self.beta2 = beta1, beta2
 
     def _hyper(self, indices: Sequence[Index], lrs: list[float]) -> Hypers:
         corrected = [lr / bias for lr, bias in zip(lrs, self._biases(self.beta1, indices))]
-        return {**super()._hyper(indices, lrs), "lr": corrected}
+        return {"lr": corrected}
 
 
 @register
-class Nadam(_WithHistory):
+class Nadam(Optimizer):
     """Adam with Nesterov's momentum, which rises from half of `beta1` at a speed set by `schedule_decay`."""
 
-    _rule = update_rules.nadam
+    _rule, _state_count = update_rules.nadam, 2
+    _rule_settings = _MOMENTS
     _progress = ("num_update", "m_schedule")
 
     def __init__(
         self,
-        learning_rate: float = 0.001,
+        learning_rate: float = DefaultRate(0.001),
         beta1: float = 0.9,
         beta2: float = 0.999,
         epsilon: float = 1e-8,
@@ -152,26 +143,27 @@ class Nadam(_WithHistory):
 
     def _hyper(self, indices: Sequence[Index], lrs: list[float]) -> Hypers:
         grad_shares, mean_shares = [], []
-        for count in self._counts(indices):
+        for count in self._update_counts(indices):
             now, following = (self.beta1 * (1 - 0.96 ** (t * self.schedule_decay) / 2) for t in (count, count + 1))
             # MXNet keeps one product for all parameters and advances it for each, and results depend on that.
             self.m_schedule *= now
             grad_shares.append((1 - now) / (1 - self.m_schedule))
             mean_shares.append(following / (1 - self.m_schedule * following))
         shares = {"grad_share": grad_shares, "mean_share": mean_shares}
-        return {**super()._hyper(indices, lrs), **shares, "bias2": self._biases(self.beta2, indices)}
+        return {**shares, "bias2": self._biases(self.beta2, indices)}
 
 
 @register
-class LAMB(_WithHistory):
+class LAMB(Optimizer):
     """Adam's direction, with a length of `lr` times the weight's norm, which the two bounds confine."""
 
-    _rule = update_rules.lamb
-    _skips_update = True
+    _rule, _state_count = update_rules.lamb, 2
+    _rule_settings = _MOMENTS
+    _has_mixed_kernel = True
 
     def __init__(
         self,
-        learning_rate: float = 0.001,
+        learning_rate: float = DefaultRate(0.001),
         beta1: float = 0.9,
         beta2: float = 0.999,
         epsilon: float = 1e-6,
@@ -187,7 +179,6 @@ class LAMB(_WithHistory):
 
     def _hyper(self, indices: Sequence[Index], lrs: list[float]) -> Hypers:
         return {
-            **super()._hyper(indices, lrs),
             "bias1": self._biases(self.beta1, indices) if self.bias_correction else 1,
             "bias2": self._biases(self.beta2, indices) if self.bias_correction else 1,
             "lower_bound": limit(self.lower_bound),
@@ -196,32 +187,29 @@ class LAMB(_WithHistory):
 
 
 @register
-class Ftrl(_WithHistory):
+class Ftrl(Optimizer):
     """Follow the regularized leader. `lamda1` is the strength of an L1 penalty, which makes weights exactly 0."""
 
-    _rule = update_rules.ftrl
-    _settings = ("lamda1", "beta")
+    _rule, _state_count = update_rules.ftrl, 2
+    _rule_settings = ("lamda1", "beta")
 
-    def __init__(self, lamda1: float = 0.01, learning_rate: float = 0.1, beta: float = 1, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        # As in MXNet, this rate does not replace a schedule's own.
-        self.lamda1, self.lr, self.beta = lamda1, learning_rate, beta
-
-    def create_state(self, index: Index, weight: NDArray) -> Any:
-        return zeros_like(weight, 2)
+    def __init__(
+        self, lamda1: float = 0.01, learning_rate: float = DefaultRate(0.1), beta: float = 1, **kwargs: Any
+    ) -> None:
+        super().__init__(learning_rate=learning_rate, **kwargs)
+        self.lamda1, self.beta = lamda1, beta
 
 
 @register
-class FTML(_WithHistory):
+class FTML(Optimizer):
     """Follow the moving leader: like Ftrl, with more weight on recent gradients."""
 
-    _rule = update_rules.ftml
-    _state_count = 3
+    _rule, _state_count = update_rules.ftml, 3
+    _rule_settings = _MOMENTS
 
     def __init__(self, beta1: float = 0.6, beta2: float = 0.999, epsilon: float = 1e-8, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.beta1, self.beta2, self.epsilon = beta1, beta2, epsilon
 
     def _hyper(self, indices: Sequence[Index], lrs: list[float]) -> Hypers:
-        biases = {"bias1": self._biases(self.beta1, indices), "bias2": self._biases(self.beta2, indices)}
-        return {**super()._hyper(indices, lrs), **biases}
+        return {"bias1": self._biases(self.beta1, indices), "bias2": self._biases(self.beta2, indices)}

@@ -7,27 +7,31 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..base import BFLOAT16, as_list, warn
-from ..lr_scheduler import LRScheduler
+from ..lr_scheduler import LRScheduler, lend_rate
 from ..ndarray import NDArray
+from ..ops.update_rules import Rule, limit
 from ..registry import Class, Registry, reject_unknown
-
-# What names a parameter: its position, or in a key-value store its key.
-Index = Any
+from . import fused
+from .fused import Hypers, Index
 
 HALF_PRECISION = (np.dtype("float16"), BFLOAT16)
+
+# A subclass that replaces one of these expects to be called as MXNet calls it, for each parameter or small group.
+_HOOKS = ("update", "update_multi_precision", "_update_impl", "_update_count", "_get_lr", "_get_wd")
 
 
 class Optimizer:
     """The base of optimizers. A subclass defines `create_state` and `update`.
 
-    Every attribute may be assigned between updates.
+    The built-in ones instead name a `_rule`, one of `ops.update_rules`, to which `_hyper` supplies the numbers. Every
+    attribute may be assigned between updates.
 
     Args:
         rescale_grad: A factor on every gradient, usually 1 / batch size.
         param_idx2name: The name of each index. Names that end in neither `_weight` nor `_gamma` get no weight decay.
         wd: The weight decay.
         clip_gradient: A bound on each element of the rescaled gradient.
-        learning_rate: 0.01 unless the subclass or the schedule has another. It replaces a schedule's `base_lr`.
+        learning_rate: 0.01 unless the subclass or the schedule has another. A schedule without one starts from it.
         lr_scheduler: A function from the number of updates to the rate.
         sym: A Symbol whose variables' `lr_mult` and `wd_mult` apply.
         begin_num_update: The number of updates to count as already made.
@@ -36,11 +40,24 @@ class Optimizer:
     """
 
     opt_registry: ClassVar[dict[str, Any]]
+    _rule: ClassVar[Rule | None] = None
+    # The attributes that the rule reads, and the number of arrays that it keeps for each parameter.
+    _rule_settings: ClassVar[tuple[str, ...]] = ()
+    _state_count: ClassVar[int] = 0
+    # MXNet has a kernel of its own for some rules under `multi_precision`, which never calls `update`.
+    _has_mixed_kernel: ClassVar[bool] = False
+    # Where the master copy stands in a 16-bit weight's state.
+    _master_at: ClassVar[int] = 0
     _decayed_endings: ClassVar[tuple[str, ...]] = ("_weight", "_gamma")
     # The attributes that tell how far a run has come, as opposed to settings.
     _progress: ClassVar[tuple[str, ...]] = ("num_update",)
     # The parameters, by index and by name, whose gradients are stored dense but would be row_sparse in MXNet.
     _sparse_gradients: frozenset[Index] = frozenset()
+    # What the model's variables declare, as {"lr_mult": {name: factor}, "wd_mult": ...}.
+    _variables: Mapping[str, Mapping[str, float]] = {}
+    # The attributes that were set for the model that the optimizer serves now: see `attaching`.
+    _ties: Mapping[str, Any] | None = None
+    _inside_update = False
 
     def __init__(
         self,
@@ -65,9 +82,11 @@ class Optimizer:
             raise TypeError(f"param_idx2name must be a dict from index to name, not {type(param_idx2name).__name__}.")
         self.rescale_grad, self.wd, self.clip_gradient = rescale_grad, wd, clip_gradient
         self.lr_scheduler: Any = lr_scheduler
-        self.lr: Any = 0.01 if learning_rate is None and lr_scheduler is None else learning_rate
+        self.lr: Any = float(learning_rate) if isinstance(learning_rate, float) else learning_rate
         if lr_scheduler is not None:
-            _adopt_rate(lr_scheduler, learning_rate)
+            lend_rate(lr_scheduler, learning_rate)
+        elif learning_rate is None:
+            self.lr = 0.01
         self.begin_num_update = self.num_update = begin_num_update
         self._set_counts({})
         self.multi_precision = multi_precision
@@ -120,11 +139,13 @@ class Optimizer:
 
     def create_state(self, index: Index, weight: NDArray) -> Any:
         """Return what `update` keeps for one parameter between calls, such as its momentum."""
-        return None
+        return fused.zeros_like(weight, self._state_count) or None
 
     def update(self, index: Index, weight: Any, grad: Any, state: Any) -> None:
-        """Change `weight` and `state` in place, given the gradient."""
-        raise NotImplementedError(f"{type(self).__name__} must define update(index, weight, grad, state).")
+        """Change `weight` and `state` in place, given the gradient. A built-in optimizer also takes lists."""
+        if type(self)._rule is None:
+            raise NotImplementedError(f"{type(self).__name__} must define update(index, weight, grad, state).")
+        self._update_impl(index, weight, grad, state)
 
     def _has_master(self, weight: NDArray) -> bool:
         return self.multi_precision and weight.dtype in HALF_PRECISION
@@ -133,19 +154,78 @@ class Optimizer:
         """Like `create_state`. Under `multi_precision`, a 16-bit weight gets a float32 copy and that copy's state."""
         if self._has_master(weight):
             master = weight.astype("float32")
-            return master, self.create_state(index, master)
+            state = self.create_state(index, master)
+            return (state, master) if self._master_at else (master, state)
         if weight.dtype == np.float16:
             warn("Small updates to float16 weights are lost: consider multi_precision=True.")
         return self.create_state(index, weight)
 
     def update_multi_precision(self, index: Index, weight: Any, grad: Any, state: Any) -> None:
         """Like `update`, for a state that `create_state_multi_precision` made."""
+        if type(self)._rule is not None and not self._goes_through_update():
+            self._update_impl(index, weight, grad, state, multi_precision=True)
+        elif not self._has_mixed_kernel:
+            self._update_master(index, weight, grad, state)
+        else:
+            # The base class asks for groups, but an `update` is written for one parameter. It may come back here.
+            self._inside_update = True
+            try:
+                for row in zip(index, weight, grad, state) if is_group(index) else [(index, weight, grad, state)]:
+                    self._update_master(*row)
+            finally:
+                del self._inside_update
+
+    def _goes_through_update(self) -> bool:
+        """Whether a subclass's `update` has to be called in place of the rule."""
+        if self._inside_update or not self._replaces("update"):
+            return False
+        # A class that replaces both methods was written for MXNet's way around `update`, and would act twice.
+        layers = map(vars, (self, *type(self).__mro__))
+        nearest = next(layer for layer in layers if "update" in layer or "update_multi_precision" in layer)
+        return not (self._has_mixed_kernel and "update_multi_precision" in nearest)
+
+    def _update_master(self, index: Index, weight: Any, grad: Any, state: Any) -> None:
         if isinstance(weight, NDArray) and self._has_master(weight):
-            master, inner = state
+            master, inner = state[::-1] if self._master_at else state
             self.update(index, master, grad.astype("float32"), inner)
             master.astype(weight.dtype).copyto(weight)
         else:
             self.update(index, weight, grad, state)
+
+    def _update_impl(self, indices: Any, weights: Any, grads: Any, states: Any, multi_precision: bool = False) -> None:
+        if not is_group(indices):
+            indices, weights, grads, states = [indices], [weights], [grads], [states]
+        fused.apply(self, indices, weights, grads, states, multi_precision)
+
+    def _replaces(self, method: str) -> bool:
+        return method in self.__dict__ or getattr(type(self), method) is not _ORIGINALS[method]
+
+    def _is_pure(self) -> bool:
+        """Whether an update involves none of the user's Python, so that one kernel can serve all parameters."""
+        return type(self)._rule is not None and not any(map(self._replaces, _HOOKS))
+
+    def _advance(self, indices: Sequence[Index]) -> Hypers:
+        """Count an update, and return all the numbers of its rule."""
+        self._update_count(indices if len(indices) > 1 else indices[0])
+        lrs = list(map(self._get_lr, indices) if self._replaces("_get_lr") else self._get_lrs(indices))
+        wds = list(map(self._get_wd, indices) if self._replaces("_get_wd") else self._get_wds(indices))
+        common = {"rescale_grad": float(self.rescale_grad), "clip_gradient": limit(self.clip_gradient)}
+        settings = {name: float(getattr(self, name)) for name in self._rule_settings}
+        return {"lr": lrs, "wd": wds, **common, **settings, **self._hyper(indices, lrs)}
+
+    def _hyper(self, indices: Sequence[Index], lrs: list[float]) -> Hypers:
+        """Return the rule's further numbers for this update: a list gives one for each parameter."""
+        return {}
+
+    def _update_counts(self, indices: Sequence[Index]) -> list[int]:
+        return list(map(self._index_update_count.__getitem__, indices))
+
+    def _biases(self, beta: float, indices: Sequence[Index]) -> list[float]:
+        """Return the share of its true size that each parameter's moving average has reached."""
+        return [1 - beta**count for count in self._update_counts(indices)]
+
+    def _name_of(self, index: Index) -> str:
+        return getattr(self.param_dict.get(index), "name", None) or self.idx2name.get(index, f"parameter {index}")
 
     def _set_counts(self, counts: Mapping[Index, int]) -> None:
         """Have every device go on from these counts of updates."""
@@ -176,14 +256,14 @@ class Optimizer:
         self.num_update = highest
 
     def _multiplied(self, value: float, attribute: str, indices: Sequence[Index]) -> list[float]:
-        parameters, factors, name_of = self.param_dict, getattr(self, attribute), self.idx2name.get
-        if not parameters and not factors:
-            return [value] * len(indices)
+        parameters, factors, declared = self.param_dict, getattr(self, attribute), self._variables.get(attribute)
+        values = [value * getattr(parameters[at], attribute) if at in parameters else value for at in indices]
+        if not factors and not declared:
+            return values
+        factors = {**declared, **factors} if declared else factors
         return [
-            value * getattr(parameters[index], attribute)
-            if index in parameters
-            else value * (factors[index] if index in factors else factors.get(name_of(index), 1.0))
-            for index in indices
+            own * (factors[index] if index in factors else factors.get(self._name_of(index), 1.0))
+            for index, own in zip(indices, values)
         ]
 
     def _get_lrs(self, indices: Sequence[Index]) -> list[float]:
@@ -203,27 +283,22 @@ class Optimizer:
 
     def _fingerprint(self) -> str | None:
         """Return the settings that decide the next update, or None if they alone do not."""
-        return None
+        if not self._is_pure():
+            return None
+        attributes = [*vars(self).items(), *getattr(self.lr_scheduler, "__dict__", {}).items()]
+        return repr([[item for item in attributes if isinstance(item[1], numbers.Real)], self.lr_mult, self.wd_mult])
 
     def __getstate__(self) -> dict[str, Any]:
         # The Parameters belong to the model, and a copy of the optimizer must not take copies of them.
-        return {**vars(self), "param_dict": {}}
+        return {name: {} if name == "param_dict" else item for name, item in vars(self).items() if name != "_ties"}
 
 
-def _adopt_rate(schedule: Any, rate: float | None) -> None:
-    if not callable(schedule):
-        raise TypeError(f"lr_scheduler must be callable, as those in mx.lr_scheduler are, not {schedule!r}.")
-    if rate is None:
-        return
-    # 0.01 is what a schedule has when it was told nothing.
-    if getattr(schedule, "base_lr", rate) not in (rate, 0.01):
-        warn(
-            f"The optimizer's learning_rate ({rate}) replaces the schedule's base_lr ({schedule.base_lr}). "
-            "Give both the same value."
-        )
-    schedule.base_lr = rate
+def is_group(index: Any) -> bool:
+    """Whether the arguments of an update are lists, with an entry for each of several parameters."""
+    return isinstance(index, (list, tuple))
 
 
+_ORIGINALS = {name: getattr(Optimizer, name) for name in _HOOKS}
 _registry = Registry(Optimizer, "optimizer")
 Optimizer.opt_registry = _registry.classes
 register = Optimizer.register

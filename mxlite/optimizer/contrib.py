@@ -23,7 +23,7 @@ class GroupAdaGrad(AdaGrad):
 
     def create_state(self, index: Index, weight: NDArray) -> Any:
         if weight.ndim != 2:
-            name = self.idx2name.get(index, f"parameter {index}")
+            name = self._name_of(index)
             raise MXNetError(f"GroupAdaGrad updates matrices only, but {name} has shape {weight.shape}.")
         return nd.zeros((weight.shape[0], 1), weight.context)
 

@@ -5,48 +5,33 @@ from collections.abc import Sequence
 from typing import Any
 
 from .. import engine
-from ..base import MXNetError, suggest
+from ..base import suggest
+from ..lr_scheduler import DefaultRate
 from ..ndarray import NDArray
 from ..ops import update_rules
 from .base import Index, Optimizer, register
-from .fused import Hypers, RuleOptimizer, zeros_like
+from .fused import Hypers, zeros_like
 
 
-class _WithMomentum(RuleOptimizer):
-    """Keeps a velocity for each parameter, unless `momentum` is 0 when the parameter is first updated."""
-
-    def __init__(self, momentum: float = 0.0, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.momentum = momentum
-
-    def create_state(self, index: Index, weight: NDArray) -> Any:
-        return zeros_like(weight, 1)[0] if self.momentum else None
-
-    def _hyper(self, indices: Sequence[Index], lrs: list[float]) -> Hypers:
-        return {"momentum": float(self.momentum)}
-
-    def _arrays(self, *arguments: Any) -> Any:
-        targets, layouts = super()._arrays(*arguments)
-        if self.momentum and not all(layout[1] for layout in layouts):
-            raise MXNetError(
-                f"{type(self).__name__}: momentum is {self.momentum}, but it was 0 when the states were made, so they "
-                "hold no velocity. Start with a momentum above 0, however small, or clear the updater's states."
-            )
-        return targets, layouts
+def _velocity(optimizer: Any, index: Index, weight: NDArray) -> Any:
+    """Return a parameter's velocity, unless `momentum` is 0 when it is first updated."""
+    return zeros_like(weight, 1)[0] if optimizer.momentum else None
 
 
 @register
-class SGD(_WithMomentum):
+class SGD(Optimizer):
     """Gradient descent: `m = momentum * m - lr * (grad + wd * w)`, then `w += m`.
 
     With `lazy_update`, a row_sparse gradient leaves the rows that it lacks untouched.
     """
 
-    _rule = update_rules.sgd
-    _skips_update, _master_at = True, 1
+    _rule, _rule_settings = update_rules.sgd, ("momentum",)
+    create_state = _velocity
+    _has_mixed_kernel, _master_at = True, 1
 
     def __init__(self, momentum: float = 0.0, lazy_update: bool = True, **kwargs: Any) -> None:
-        super().__init__(momentum, **kwargs)
+        super().__init__(**kwargs)
+        self.momentum = momentum
         self.lazy_update = lazy_update
         self.aggregate_num = 4
 
@@ -57,29 +42,35 @@ class ccSGD(SGD):
 
 
 @register
-class NAG(_WithMomentum):
+class NAG(Optimizer):
     """Gradient descent with Nesterov's momentum."""
 
-    _rule = update_rules.nag
-    _skips_update, _master_at = True, 1
+    _rule, _rule_settings = update_rules.nag, ("momentum",)
+    create_state = _velocity
+    _has_mixed_kernel, _master_at = True, 1
+
+    def __init__(self, momentum: float = 0.0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.momentum = momentum
 
 
 @register
-class Signum(_WithMomentum):
+class Signum(Optimizer):
     """Moves each element by `lr`, against the sign of its average gradient. `wd_lh` is a decay outside the sign."""
 
-    _rule = update_rules.signum
+    _rule, _rule_settings = update_rules.signum, ("momentum", "wd_lh")
+    create_state = _velocity
 
-    def __init__(self, learning_rate: float = 0.01, momentum: float = 0.9, wd_lh: float = 0.0, **kwargs: Any) -> None:
-        super().__init__(momentum, learning_rate=learning_rate, **kwargs)
+    def __init__(
+        self, learning_rate: float = DefaultRate(0.01), momentum: float = 0.9, wd_lh: float = 0.0, **kwargs: Any
+    ) -> None:
+        super().__init__(learning_rate=learning_rate, **kwargs)
+        self.momentum = momentum
         self.wd_lh = wd_lh
-
-    def _hyper(self, indices: Sequence[Index], lrs: list[float]) -> Hypers:
-        return {"momentum": self.momentum, "wd_lh": self.wd_lh}
 
 
 @register
-class SGLD(RuleOptimizer):
+class SGLD(Optimizer):
     """Langevin dynamics: gradient descent with noise, which samples from a posterior."""
 
     _rule = update_rules.sgld
@@ -96,31 +87,30 @@ class SGLD(RuleOptimizer):
 
 
 @register
-class DCASGD(_WithMomentum):
+class DCASGD(Optimizer):
     """Gradient descent that corrects, with strength `lamda`, for a gradient taken at the previous weight."""
 
-    _rule = update_rules.dcasgd
+    _rule, _rule_settings = update_rules.dcasgd, ("momentum", "lamda")
 
     def __init__(self, momentum: float = 0.0, lamda: float = 0.04, **kwargs: Any) -> None:
-        super().__init__(momentum, **kwargs)
+        super().__init__(**kwargs)
+        self.momentum = momentum
         self.lamda = lamda
 
     def create_state(self, index: Index, weight: NDArray) -> Any:
-        return super().create_state(index, weight), weight.copy()
-
-    def _hyper(self, indices: Sequence[Index], lrs: list[float]) -> Hypers:
-        return {"momentum": self.momentum, "lamda": self.lamda}
+        return _velocity(self, index, weight), weight.copy()
 
 
 @register
-class LARS(_WithMomentum):
+class LARS(Optimizer):
     """SGD with each layer's rate multiplied by `eta * norm(w) / (norm(grad) + wd * norm(w) + eps)`.
 
     Biases, betas and gammas keep the plain rate. `momentum_correction` rescales the velocity when the rate changes.
     """
 
     _rule = update_rules.lars
-    _skips_update, _master_at = True, 1
+    create_state = _velocity
+    _has_mixed_kernel, _master_at = True, 1
     _decayed_endings = ("_weight",)
     _progress = ("num_update", "last_lr", "cur_lr", "_rate_at")
 
@@ -133,7 +123,8 @@ class LARS(_WithMomentum):
         momentum_correction: bool = True,
         **kwargs: Any,
     ) -> None:
-        super().__init__(momentum, **kwargs)
+        super().__init__(**kwargs)
+        self.momentum = momentum
         self.lazy_update, self.eta, self.eps, self.momentum_correction = lazy_update, eta, eps, momentum_correction
         self.aggregate_num = 4
         self.last_lr: float | None = None
@@ -150,7 +141,7 @@ class LARS(_WithMomentum):
 
 
 @register
-class LBSGD(_WithMomentum):
+class LBSGD(Optimizer):
     """SGD for large batches: it updates once in `batch_scale` calls, with their mean gradient.
 
     Over `warmup_epochs` the rate grows to `batch_scale` times its value, along the curve "linear", "power2" or "sqrt".
@@ -177,13 +168,14 @@ class LBSGD(_WithMomentum):
             raise ValueError(f"warmup_strategy must be one of {list(self._POWERS)}, not {warmup_strategy!r}.{hint}")
         if batch_scale < 1 or batch_scale != math.floor(batch_scale):
             raise ValueError(f"batch_scale counts batches, so it must be a whole number from 1 on, not {batch_scale}.")
-        super().__init__(momentum, multi_precision=multi_precision, **kwargs)
+        super().__init__(multi_precision=multi_precision, **kwargs)
+        self.momentum = momentum
         self.warmup_strategy, self.warmup_epochs, self.batch_scale = warmup_strategy, warmup_epochs, batch_scale
         self.updates_per_epoch, self.num_epochs = updates_per_epoch, num_epochs
         self.init_updates = begin_epoch * updates_per_epoch
 
     def create_state(self, index: Index, weight: NDArray) -> Any:
-        velocity = super().create_state(index, weight)
+        velocity = _velocity(self, index, weight)
         return velocity if self.batch_scale == 1 else (velocity, *zeros_like(weight, 1))
 
     def _get_lbmult(self, nup: int) -> float:
@@ -193,7 +185,7 @@ class LBSGD(_WithMomentum):
         return 1 + (self.batch_scale - 1) * progress ** self._POWERS[self.warmup_strategy]
 
     def _hyper(self, indices: Sequence[Index], lrs: list[float]) -> Hypers:
-        seen = [count - self.begin_num_update + self.init_updates for count in self._counts(indices)]
+        seen = [count - self.begin_num_update + self.init_updates for count in self._update_counts(indices)]
         by_norms = self.warmup_strategy == "lars"
         return {
             "lr": lrs if by_norms else [lr * self._get_lbmult(count) for lr, count in zip(lrs, seen)],

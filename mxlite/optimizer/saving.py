@@ -1,6 +1,7 @@
 """Saving an optimizer's states and progress, and resuming from them."""
 
-from collections.abc import Mapping, Sequence
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,8 +9,9 @@ from ..base import MXNetError, PathLike, warn
 from ..formats import pickles, states
 from ..formats.files import check_path, open_input
 from ..formats.states import Record
+from .attaching import holder
 from .base import Index, Optimizer
-from .records import Rebuilding, Unsavable, describe, known_classes
+from .records import COUNTS, Rebuilding, Unmade, Unsavable, checked_counts, describe, has_objects
 
 States = dict[Index, Any]
 
@@ -17,14 +19,24 @@ States = dict[Index, Any]
 def dump(tables: Sequence[States], optimizer: Optimizer | None = None, initial: Record | None = None) -> bytes:
     """Return the bytes for each device's states and, if given, the optimizer as it is and as it was at first."""
     try:
-        tree = {"states": describe(list(tables))}
+        tree: dict[str, Any] = {"states": [_whole(describe(table)) for table in tables]}
     except Unsavable as error:
         raise MXNetError(
-            f"Cannot save optimizer states that hold {error}: use NDArrays, numbers, tuples, lists and dicts."
+            f"Cannot save optimizer states that hold {error}: use arrays, numbers, and containers or objects of those."
         ) from None
     if optimizer is not None:
         tree |= {"optimizer": describe(optimizer), "counts": describe(optimizer._get_counts()), "initial": initial}
     return states.dumps(tree)
+
+
+def _whole(tree: Any) -> Any:
+    """Return a tree of states, unless an object in it has an attribute that could not be described."""
+    if isinstance(tree, Record) and tree.omitted:
+        raise Unsavable(f"the {tree.omitted[0]} of a {tree.name}")
+    inner = tree.attributes if isinstance(tree, Record) else tree
+    for part in inner.values() if isinstance(inner, dict) else inner if isinstance(inner, (list, tuple)) else ():
+        _whole(part)
+    return tree
 
 
 @dataclass
@@ -48,7 +60,9 @@ class Saved:
 
     def states_for(self, device: int, devices: int) -> States:
         """Return new arrays for one of the devices. Unless each has its own states, all start from the first's."""
-        return self._checked(Rebuilding().value, self.tables[device if devices == len(self.tables) else 0])
+        table = self.tables[device if devices == len(self.tables) else 0]
+        with loading(self.source):
+            return {at: Unmade(tree) if has_objects(tree) else Rebuilding().value(tree) for at, tree in table.items()}
 
     def restore(self, optimizer: Optimizer, initial: Record, settings: bool) -> Optimizer:
         """Bring `optimizer`, which began as `initial`, to where the saved one was, and return it.
@@ -57,48 +71,51 @@ class Saved:
         """
         if self.optimizer is None:
             return optimizer
-        plan = Rebuilding()
-        if self.imposes(settings):
-            restored = self._checked(plan.value, self.optimizer, optimizer)
-            if not isinstance(restored, Optimizer):
-                raise MXNetError(f"{self.source} is damaged: it holds a {self.optimizer.name} as its optimizer.")
-            restored.param_dict, restored.sym_info = optimizer.param_dict, optimizer.sym_info
-            restored._sparse_gradients = optimizer._sparse_gradients
-        else:
-            restored = optimizer
-            self._checked(plan.update, optimizer, self.optimizer, self._resumed(optimizer, initial))
+        plan, restored = Rebuilding(), optimizer
+        with loading(self.source):
+            counts = checked_counts(self.counts)
+            if self.initial is None or settings:
+                restored = plan.value(self.optimizer, optimizer)
+                if not isinstance(restored, Optimizer):
+                    raise ValueError(f"it holds a {self.optimizer.name} as its optimizer")
+            else:
+                self._resume(plan, optimizer, self.optimizer, self.initial, initial)
         plan.commit()
-        restored._set_counts(self.counts)
+        if restored is not optimizer:
+            restored.param_dict, restored.sym_info = optimizer.param_dict, optimizer.sym_info
+        if counts or COUNTS in vars(restored):
+            holder(restored, COUNTS)._set_counts(counts)
         return restored
 
-    def _resumed(self, optimizer: Optimizer, initial: Record) -> list[str]:
-        """Name the attributes to take from the file: progress, and what this run has left as the saved run began."""
-        assert self.optimizer is not None and self.initial is not None
-        saved, began = self.optimizer.attributes, self.initial.attributes
-        now = describe(optimizer, with_arrays=False).attributes
-        names = [name for name in optimizer._progress if name in saved]
-        if self.optimizer.name == type(optimizer).__name__:
-            names += [name for name in saved if began.get(name) == initial.attributes.get(name) == now.get(name)]
-        # A schedule moves by itself, so only its beginning tells whether it is the same one.
-        schedule = "lr_scheduler"
-        if schedule in saved and began.get(schedule) == initial.attributes.get(schedule):
-            names.append(schedule)
-        elif began.get(schedule) and now.get(schedule) and _differ(now[schedule], saved.get(schedule)):
-            warn(
-                f"The learning-rate schedule is not the one that {self.source} was saved with. It will be asked for "
-                f"the updates from {saved['num_update'] + 1} on, so count its steps from the start of the whole run."
-            )
-        return names
-
-    def _checked(self, action: Any, *arguments: Any) -> Any:
-        try:
-            return action(*arguments)
-        except (ValueError, TypeError, OverflowError, MXNetError) as error:
-            raise MXNetError(f"Cannot load {self.source}: {str(error).rstrip('.')}.") from None
+    def _resume(self, plan: Rebuilding, optimizer: Optimizer, saved: Record, began: Record, initial: Record) -> None:
+        """Plan to take from the file the progress, and what this run has left as the saved run began."""
+        now = describe(optimizer, with_arrays=False)
+        names = [name for name in optimizer._progress if name in saved.attributes]
+        for name, value in saved.attributes.items():
+            first, ours, present = (record.attributes.get(name) for record in (began, initial, now))
+            inner = vars(optimizer).get(name)
+            if isinstance(inner, Optimizer) and all(isinstance(item, Record) for item in (value, first, ours)):
+                self._resume(plan, inner, value, first, ours)  # type: ignore[arg-type]
+            elif name != "lr_scheduler":
+                names += [name] if saved.name == now.name and first == ours == present else []
+            # A schedule moves by itself, so only its beginning tells whether it is the same one.
+            elif first == ours and name not in now.omitted:
+                names.append(name)
+            elif first and present and states.dumps(present) != states.dumps(value):
+                warn(
+                    f"The learning-rate schedule is not the one that {self.source} was saved with. It goes on from "
+                    f"update {saved.attributes.get('num_update')}, so count its steps from the start of the whole run."
+                )
+        plan.update(optimizer, saved, names)
 
 
-def _differ(first: Any, second: Any) -> bool:
-    return states.dumps(first) != states.dumps(second)
+@contextlib.contextmanager
+def loading(source: str) -> Iterator[None]:
+    """Name the file in the errors that its contents cause."""
+    try:
+        yield
+    except (ValueError, TypeError, OverflowError, MXNetError) as error:
+        raise MXNetError(f"Cannot load {source}: {str(error).rstrip('.')}.") from None
 
 
 def read(data: bytes, source: str) -> Saved:
@@ -106,20 +123,17 @@ def read(data: bytes, source: str) -> Saved:
     if not isinstance(data, (bytes, bytearray, memoryview)):
         raise TypeError(f"Optimizer states are the bytes that get_states returns, not {type(data).__name__}.")
     data = bytes(data)
-    if pickles.is_pickle(data):
-        tree = _from_mxnet(pickles.loads(data, source, known_classes()))
-    else:
-        tree = states.loads(data, source)
+    tree = _from_mxnet(pickles.loads(data, source)) if pickles.is_pickle(data) else states.loads(data, source)
     match tree:
         case {"states": [*tables], **rest} if tables and all(isinstance(table, dict) for table in tables):
             match rest:
                 case {} if not rest:
                     return Saved(source, tables)
                 case {
-                    "optimizer": Record(_, {"num_update": int() | float()}) as optimizer,
+                    "optimizer": Record(_, attributes) as optimizer,
                     "counts": dict(counts),
                     "initial": Record() | None as initial,
-                } if all(isinstance(count, (int, float)) and count >= 0 for count in counts.values()):
+                } if isinstance(attributes.get("num_update", 0), (int, float)):
                     return Saved(source, tables, optimizer, counts, initial)
     raise MXNetError(f"{source} does not hold optimizer states: expected a state for each parameter.")
 
@@ -133,6 +147,6 @@ def read_file(path: PathLike) -> Saved:
 def _from_mxnet(tree: Any) -> Any:
     match tree:
         case (table, Record(_, attributes) as optimizer):
-            counts = attributes.get("_index_update_count")
+            counts = attributes.get(COUNTS, {})
             return {"states": [table], "optimizer": optimizer, "counts": counts, "initial": None}
     return {"states": [tree]}

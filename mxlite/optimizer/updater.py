@@ -8,10 +8,10 @@ from ..context import Context
 from ..engine.host.signals import Uninterrupted
 from ..formats.atomic import atomic_write
 from ..ndarray import NDArray
-from . import saving
-from .base import Index, Optimizer
-from .fused import RuleOptimizer
-from .records import describe
+from . import fused, saving
+from .attaching import parts, tie
+from .base import Index, Optimizer, is_group
+from .records import COUNTS, Rebuilding, Unmade, describe
 
 
 class WholeStep(Uninterrupted):
@@ -42,23 +42,28 @@ class Updater:
         self.aggregate_updates = optimizer.aggregate_num > 0
         self._initial = describe(optimizer, with_arrays=False)
         self._source = "the states"
+        self._ties = optimizer._ties
 
     def __call__(self, index: Any, grad: Any, weight: Any) -> None:
         """Update in place. For lists, a built-in optimizer makes one kernel, to which a training step can be joined."""
-        several = isinstance(index, (list, tuple))
+        several = is_group(index)
         indices, grads, weights = (index, grad, weight) if several else ([index], [grad], [weight])
         if not len(indices) == len(grads) == len(weights):
             raise MXNetError(f"Got {len(indices)} indices, {len(grads)} gradients and {len(weights)} weights.")
         if not indices:
             return
         optimizer, known, synced = self.optimizer, self.states, self.states_synced
+        if self._ties is not None and optimizer._ties is not self._ties:
+            tie(optimizer, self._ties)
         states = [
             known[at] if at in known and synced.get(at, True) else self._state(at, array)
             for at, array in zip(indices, weights)
         ]
-        optimizer._set_current_context(weights[0].context.device_id)
-        if isinstance(optimizer, RuleOptimizer) and optimizer._is_pure() and len(set(indices)) == len(indices):
-            optimizer._apply(indices, weights, grads, states, multi_precision=True, heavy=several)
+        is_pure = optimizer._is_pure()
+        for part in [optimizer] if is_pure else [part for part in parts(optimizer) if COUNTS in vars(part)]:
+            part._set_current_context(weights[0].context.device_id)
+        if is_pure and len(set(indices)) == len(indices):
+            fused.apply(optimizer, indices, weights, grads, states, multi_precision=True, heavy=several)
             return
         with WholeStep():
             for arguments in self._calls(list(zip(indices, weights, grads, states))):
@@ -80,8 +85,15 @@ class Updater:
         if not isinstance(weight, NDArray):
             raise TypeError(f"The weight of parameter {index} must be an NDArray, not {type(weight).__name__}.")
         if index in self.states:
-            _check_fit(self.optimizer, index, weight, self.states[index], self._source)
-            state = self.sync_state_context(self.states[index], weight.context, weight.numpy_semantics)
+            state = self.states[index]
+            _check_fit(self.optimizer, index, weight, state, self._source)
+            if isinstance(state, Unmade):
+                plan, new = Rebuilding(), self.optimizer.create_state_multi_precision(index, weight)
+                with saving.loading(self._source):
+                    state = plan.value(state.tree, new)
+                plan.commit()
+            else:
+                state = self.sync_state_context(state, weight.context, weight.numpy_semantics)
         else:
             state = self.optimizer.create_state_multi_precision(index, weight)
         self.states[index], self.states_synced[index] = state, True
@@ -92,8 +104,8 @@ class Updater:
         if isinstance(state, NDArray):
             return state.as_np_ndarray().copyto(context) if as_numpy else state.as_in_context(context)
         if isinstance(state, (list, tuple)):
-            parts = [self.sync_state_context(part, context, as_numpy) for part in state]
-            return parts if isinstance(state, list) else tuple(parts)
+            moved = [self.sync_state_context(part, context, as_numpy) for part in state]
+            return moved if isinstance(state, list) else tuple(moved)
         if isinstance(state, dict):
             return {key: self.sync_state_context(part, context, as_numpy) for key, part in state.items()}
         return state
@@ -139,6 +151,8 @@ def restore(
             _check_fit(first.optimizer, index, weights[index], tables[0][index], saved.source)
     with Uninterrupted():
         optimizer = saved.restore(first.optimizer, first._initial, settings)
+        if first._ties is not None:
+            tie(optimizer, first._ties)
         for updater, table in zip(updaters, tables):
             updater.optimizer, updater.states, updater._source = optimizer, table, saved.source
             updater.states_synced = dict.fromkeys(table, False)
@@ -160,10 +174,10 @@ def _shapes(state: Any) -> Any:
 
 def _check_fit(optimizer: Optimizer, index: Index, weight: NDArray, state: Any, source: str) -> None:
     """Refuse a loaded state that a built-in optimizer could not have made for this weight."""
-    if isinstance(optimizer, RuleOptimizer) and optimizer._is_pure():
+    if optimizer._is_pure():
         wanted = _shapes(optimizer.create_state_multi_precision(index, weight))
         if _shapes(state) != wanted:
-            name = optimizer.idx2name.get(index, f"parameter {index}")
+            name = optimizer._name_of(index)
             raise MXNetError(
                 f"In {source}, the state of {name} has the shapes {str(_shapes(state))[:200]}, but "
                 f"{type(optimizer).__name__} needs {wanted}. It was saved for another model, optimizer or momentum."

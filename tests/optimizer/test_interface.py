@@ -5,13 +5,14 @@ import pytest
 from small_networks import assert_close, fitted, weights
 
 import mxlite as mx
+from mxlite.optimizer.attaching import attach
 
 NAMES = {0: "a_weight", 1: "a_bias", 2: "a_gamma"}
 
 
-def stepped(optimizer, together=True):
+def stepped(optimizer, together=True, dtype=None):
     """Return three weights of 1 after one update with gradients of 1."""
-    arrays, grads = [mx.nd.ones(1) for _ in NAMES], [mx.nd.ones(1)] * 3
+    arrays, grads = [mx.nd.ones(1, dtype=dtype) for _ in NAMES], [mx.nd.ones(1, dtype=dtype)] * 3
     updater = mx.optimizer.get_updater(optimizer)
     for arguments in [(list(NAMES), grads, arrays)] if together else zip(NAMES, grads, arrays):
         updater(*arguments)
@@ -42,21 +43,84 @@ def test_a_users_optimizer_trains_as_the_built_in_one_does():
     assert_close(weights(fitted(optimizer="heavyball", optimizer_params={"learning_rate": 0.1})), weights(fitted()))
 
 
-def test_a_subclass_that_replaces_a_hook_is_asked_for_each_parameter():
-    class ByIndex(mx.optimizer.NAG):
+@pytest.mark.parametrize("base", [mx.optimizer.NAG, mx.optimizer.SGD])
+def test_a_subclass_that_replaces_a_hook_is_asked_for_each_parameter(base):
+    class ByIndex(base):
         def _get_lr(self, index):
             return index / 10
 
     assert_close(stepped(ByIndex()), [1, 0.9, 0.8])
 
 
-def test_an_update_that_is_never_called_is_reported():
-    class Unheard(mx.optimizer.SGD):
-        def update(self, index, weight, grad, state):
-            weight[:] = 0
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+@pytest.mark.parametrize("name", ["SGD", "NAG", "LARS", "LAMB", "Adam"])
+def test_the_update_of_a_subclass_is_called_for_each_parameter(name, dtype):
+    base = getattr(mx.optimizer, name)
 
-    with pytest.warns(UserWarning, match="Override update_multi_precision"):
-        assert_close(stepped(Unheard(learning_rate=0.1)), [0.9] * 3)
+    class Doubling(base):
+        def update(self, index, weight, grad, state):
+            super().update(index, weight, grad, state)
+            weight *= 2
+
+    options = {"learning_rate": 0.25, "multi_precision": True}
+    plain = stepped(base(**options), dtype=dtype)
+    assert stepped(Doubling(**options), dtype=dtype) == [2 * weight for weight in plain]
+
+
+def test_a_subclass_that_replaces_both_updates_acts_once():
+    class Both(mx.optimizer.SGD):
+        def update(self, *arguments):
+            self.lr *= 2
+            super().update(*arguments)
+
+        def update_multi_precision(self, *arguments):
+            self.lr *= 2
+            super().update_multi_precision(*arguments)
+
+    class Circular(mx.optimizer.SGD):
+        def update(self, index, weight, grad, state):
+            self.update_multi_precision(index, weight, 2 * grad, state)
+
+    assert stepped(Both(learning_rate=0.25)) == stepped(Circular(learning_rate=0.25)) == [0.5] * 3
+
+
+def test_a_library_that_wraps_the_subclasses_of_optimizer_finds_the_built_in_ones():
+    assert {"SGD", "Adam", "RMSProp", "LAMB"} <= {klass.__name__ for klass in mx.optimizer.Optimizer.__subclasses__()}
+
+
+FROZEN = {"a_bias": {"__lr_mult__": "0"}, "a_gamma": {"__lr_mult__": "0"}}
+
+
+def test_variables_multipliers_apply_unless_the_optimizer_has_its_own():
+    optimizer = mx.optimizer.SGD(learning_rate=0.25)
+    attach(optimizer, list(NAMES.values()), FROZEN)
+    optimizer.set_lr_mult({"a_gamma": 2})
+    assert stepped(optimizer) == [0.75, 1, 0.5]
+    attach(optimizer, list(NAMES.values()), {})
+    assert stepped(optimizer) == [0.75, 0.75, 0.5]
+
+
+@pytest.mark.parametrize(
+    "names, key",
+    [({at: NAMES[at // 2] for at in range(6)}, "a_bias"), ({at: NAMES[at // 2] for at in range(6)}, 2)]
+    + [(dict(enumerate("xyz")), key) for key in ("y", 1)],
+)
+def test_a_programs_own_numbering_keeps_its_meaning(names, key):
+    optimizer = mx.optimizer.SGD(learning_rate=0.25, param_idx2name=names)
+    optimizer.set_lr_mult({key: 0})
+    attach(optimizer, list(NAMES.values()), {})
+    assert stepped(optimizer) == [0.75, 1, 0.75]
+
+
+def test_an_optimizer_that_serves_two_models_keeps_their_multipliers_apart():
+    optimizer, updaters = mx.optimizer.SGD(learning_rate=0.25), []
+    for name in ("a_bias", "a_weight"):
+        attach(optimizer, [name], FROZEN)
+        updaters.append(mx.optimizer.get_updater(optimizer))
+    arrays = [mx.nd.ones(1), mx.nd.ones(1)]
+    for updater, array in zip(updaters, arrays):
+        updater(0, mx.nd.ones(1), array)
+    assert [array.asscalar() for array in arrays] == [1, 0.75]
 
 
 def test_a_copy_counts_by_itself():

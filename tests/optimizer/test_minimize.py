@@ -34,6 +34,25 @@ def test_the_defaults_find_a_minimum_nearby():
     np.testing.assert_allclose(found.x.asnumpy(), 3, atol=1e-3)
 
 
+@pytest.mark.parametrize(
+    "objective, x0, rate",
+    [
+        (lambda x: (x - 40_005) ** 2, [40_000], 1e-3),
+        (bowl, [7], 1e-9),
+        (lambda x: (x[0] - 40_005) ** 2 + 1e6 * x[1] ** 2, [40_000, 0], 1e-3),
+    ],
+    ids=["rounded away", "tiny rate", "beside a steep valley"],
+)
+def test_short_steps_on_a_slope_are_no_convergence(objective, x0, rate):
+    found = minimize(objective, x0, optimizer_params={"learning_rate": rate}, max_steps=20)
+    assert (found.converged, found.steps, found.x[0].asscalar()) == (False, 20, x0[0])
+
+
+def test_weight_decay_is_part_of_what_is_minimized():
+    found = minimize(bowl, [7], "sgd", {"learning_rate": 0.25, "wd": 1})
+    assert found.converged and found.x.asscalar() == pytest.approx(2, abs=1e-5)
+
+
 def test_a_dict_of_arrays_reaches_the_least_squares_fit():
     rows, targets = mx.nd.array(X), mx.nd.array(Y)
     x0 = {"line": [mx.nd.zeros(4), mx.nd.zeros(1)], "unused": mx.nd.ones(1)}

@@ -62,7 +62,7 @@ def test_a_tree_survives_the_format():
 @pytest.mark.parametrize("protocol", range(6))
 def test_plain_data_is_read_from_every_protocol_of_pickle(protocol):
     tree = {0: (None, True, [1, 2**40, -0.5]), "name": {"rate": np.float32(0.25)}}
-    assert pickles.loads(pickle.dumps(tree, protocol), "tree", ()) == tree
+    assert pickles.loads(pickle.dumps(tree, protocol), "tree") == tree
 
 
 class Call:
