@@ -68,7 +68,7 @@ class MXRecordIO:
     """Read (`flag="r"`) or write (`"w"`) records in order.
 
     A written file replaces the old one when it is closed, which also happens when it is dropped or the program ends.
-    Threads may share a reader, and it can be pickled for another process.
+    Threads may share a reader: one that seeks goes on from its own place. A reader can be pickled for another process.
     """
 
     def __init__(self, uri: PathLike, flag: str) -> None:
@@ -90,10 +90,10 @@ class MXRecordIO:
     def __getstate__(self) -> dict[str, Any]:
         if self.writable:
             raise MXNetError(f"The writer of {self.uri} cannot be pickled: only one process can write a file.")
-        return {name: value for name, value in vars(self).items() if name not in ("_lock", "_file")}
+        return {name: value for name, value in vars(self).items() if name not in ("_lock", "_file", "_sought")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _lock=threading.RLock())
+        vars(self).update(state, _lock=threading.RLock(), _sought=threading.local())
         if self.is_open:
             self._file = RecordFile(self.uri)
 
@@ -107,7 +107,7 @@ class MXRecordIO:
             _open_writers[os.path.realpath(self.uri)] = self
         else:
             self._file = RecordFile(self.uri)
-        self._position, self.is_open = 0, True
+        self._position, self._sought, self.is_open = 0, threading.local(), True
 
     def close(self) -> None:
         """Close the file. A written file appears under its name now."""
@@ -124,7 +124,7 @@ class MXRecordIO:
 
     def tell(self) -> int:
         """Return the byte offset of the next record."""
-        return self._position
+        return getattr(self._sought, "position", self._position)
 
     def write(self, buf: bytes) -> None:
         """Append a record."""
@@ -139,13 +139,19 @@ class MXRecordIO:
         """Return the next record, or None at the end."""
         with self._lock:
             self._check("r")
-            return None if self._position == self._file.size else self.read_at(self._position)
+            if (offset := self.tell()) == self._file.size:
+                return None
+            record, self._position = self._file.read(offset)
+            if hasattr(self._sought, "position"):
+                self._sought.position = self._position
+            return record
 
     def read_at(self, offset: int) -> bytes:
         """Return the record at a byte offset that `tell` or `offsets` gave."""
         with self._lock:
             self._check("r")
             record, self._position = self._file.read(offset)
+            self._sought.position = self._position
             return record
 
     def offsets(self) -> list[int]:
@@ -204,14 +210,14 @@ class MXIndexedRecordIO(MXRecordIO):
                 f"{self.uri} is truncated, or {self.idx_path} belongs to another file: "
                 f"key {idx!r} is at byte {self.idx[idx]}, but the file has {self._file.size}."
             )
-        self._position = self.idx[idx]
+        self._position = self._sought.position = self.idx[idx]
 
     def read_idx(self, idx: Any) -> bytes:
         """Return the record with the key `idx`."""
         with self._lock:
             self.seek(idx)
             try:
-                return self.read_at(self._position)
+                return self.read_at(self.idx[idx])
             except MXNetError as error:
                 raise MXNetError(f"Cannot read key {idx!r} of {self.idx_path}: {error}") from None
 

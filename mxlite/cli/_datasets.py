@@ -9,8 +9,9 @@ import numpy as np
 
 from ..base import MXNetError, Shape
 from ..formats import idx, images, records, table
-from ..formats.files import RECORD_MAGIC, open_input
+from ..formats.files import RECORD_MAGIC, open_input, printable
 from ..io import ImageRecordIter, NDArrayIter
+from ._tables import read_labelled
 
 _HELD_OUT_SHARE = 0.2
 _MAX_CLASSES = 100_000
@@ -76,7 +77,7 @@ def _in_memory(name: str, train: tuple[Any, Any], test: tuple[Any, Any], batch_s
 
 
 def _describe(name: str, train: int, test: int, classes: int) -> str:
-    return f"{name}: {train} examples to train on, {test} held out, {classes} classes"
+    return f"{printable(name)}: {train} examples to train on, {test} held out, {classes} classes"
 
 
 def _digits(batch_size: int | None) -> Dataset:
@@ -120,18 +121,12 @@ def _idx_pair(folder: Path, *stems: str) -> tuple[np.ndarray, np.ndarray] | None
 def _table(path: Path, label: str | None, batch_size: int | None) -> Dataset:
     if label is None:
         names = table.CsvFile(path).names
-        columns = f"one of {', '.join(names[:20])}" if names else "its number, from 0"
+        columns = printable(f"one of {', '.join(names[:20])}") if names else "its number, from 0"
         raise MXNetError(f"Say which column of {path} holds the classes, with --label COLUMN: {columns}.")
-    features, labels, _, words = table.read_labelled(path, label)
-    values, labels = np.unique(labels, return_inverse=True)
-    if len(values) < 2 or (values != np.round(values)).any() or not features.shape[1]:
-        raise MXNetError(
-            f"To train on {path}, column {label} must hold two or more classes, as words or whole numbers, "
-            "and there must be other columns."
-        )
+    features, labels, words = read_labelled(path, label)
     train, test = ((features[part], labels[part]) for part in _split(len(labels), path))
     dataset = _in_memory(str(path), train, test, batch_size)
-    classes = ", ".join(words or [f"{value:.0f}" for value in values])
+    classes = printable(", ".join(words))
     deviation = train[0].std(axis=0, dtype=np.float64)
     statistics = train[0].mean(axis=0, dtype=np.float64), np.where(deviation > 0, deviation, 1)
     return dataset._replace(description=f"{dataset.description} ({classes})", statistics=statistics)

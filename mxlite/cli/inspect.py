@@ -130,7 +130,6 @@ def _say(title: str, items: Sequence[str]) -> None:
 
 
 def _table(rows: Sequence[Sequence[object]]) -> None:
-    cells = [[printable(str(cell)) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells)]
-    for row in cells:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    from tabulate import tabulate
+
+    print(tabulate([[printable(str(cell)) for cell in row] for row in rows], tablefmt="plain", disable_numparse=True))

@@ -90,6 +90,11 @@ def dumps_one(array: Stored, numpy_shapes: bool = False) -> bytes:
 def _list_pieces(arrays: Sequence[Stored], names: Sequence[str], numpy_shapes: bool) -> Iterator[bytes | memoryview]:
     if names and len(names) != len(arrays):
         raise MXNetError(f"Cannot save {len(arrays)} arrays under {len(names)} names.")
+    for name, array in zip(names or range(len(arrays)), arrays):
+        if fault := _shape_fault(array.shape) or (isinstance(array, SparseRecord) and array.fault()):
+            raise MXNetError(f"Cannot save array {name!r}, since it could not be loaded: {fault}.")
+    # MXNet reads one version of array at a time, and a scalar needs the newer.
+    numpy_shapes = numpy_shapes or not all(array.shape for array in arrays)
     yield ARRAY_LIST_MAGIC + struct.pack("<QQ", 0, len(arrays))
     for array in arrays:
         yield from _array_pieces(array, numpy_shapes)
@@ -114,6 +119,14 @@ def _array_pieces(array: Stored, numpy_shapes: bool) -> Iterator[bytes | memoryv
         yield _dtype_bytes(part) + _shape_bytes(part.shape)
     for part in (data, *aux):
         yield np.ascontiguousarray(part).reshape(-1).view(np.uint8).data
+
+
+def _shape_fault(shape: Shape) -> str | None:
+    if len(shape) > MAX_DIMENSIONS:
+        return f"it has {len(shape)} dimensions, and the limit is {MAX_DIMENSIONS}"
+    if min(shape, default=0) < 0 or math.prod(filter(None, shape)) > MAX_ELEMENTS:
+        return f"{shape} is not a possible shape"
+    return None
 
 
 def _shape_bytes(shape: Shape) -> bytes:
@@ -208,13 +221,13 @@ class _Reader:
         if not 0 <= count <= MAX_DIMENSIONS:
             self.damaged(f"it claims {count} dimensions, and the limit is {MAX_DIMENSIONS}")
         shape = self.numbers(f"<{count}{code}")
-        if min(shape, default=0) < 0 or math.prod(filter(None, shape)) > MAX_ELEMENTS:
-            self.damaged(f"{shape} is not a possible shape")
+        if fault := _shape_fault(shape):
+            self.damaged(fault)
         return shape
 
     def values(self, shape: Shape, dtype: np.dtype) -> np.ndarray:
-        if math.prod(filter(None, shape)) > MAX_ELEMENTS:
-            self.damaged(f"{shape} is not a possible shape")
+        if fault := _shape_fault(shape):
+            self.damaged(fault)
         size = math.prod(shape) * dtype.itemsize
         self.need(size, f"a {dtype} array of shape {shape} needs")
         buffer = np.empty(size, np.uint8)

@@ -3,12 +3,15 @@
 import contextlib
 import errno
 import os
+import shutil
 import stat
 from collections.abc import Iterator
 from typing import BinaryIO
 
 from ..base import PathLike
 from .files import FileError, check_path, file_error
+
+_NO_RENAMING = (errno.ENOSYS, errno.EOPNOTSUPP, errno.EPERM, errno.EXDEV)
 
 
 @contextlib.contextmanager
@@ -48,12 +51,63 @@ def _replacement(target: str, old: os.stat_result | None) -> Iterator[BinaryIO]:
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
-        os.replace(temporary, target)
-    except BaseException:
+        if old is not None and (not old.st_size or _is_open_for_writing(old)):
+            # A rename would leave the handle of a temporary file with the old contents.
+            _copy_into(target, temporary)
+        else:
+            _rename(temporary, target)
+    finally:
         with contextlib.suppress(OSError):
             os.unlink(temporary)
-        raise
     _sync_folder(folder)
+
+
+def _rename(temporary: str, target: str) -> None:
+    try:
+        os.replace(temporary, target)
+    except OSError as error:
+        # Mounted buckets cannot rename. A new file has no contents to lose.
+        if error.errno not in _NO_RENAMING or os.path.exists(target):
+            raise
+        try:
+            shutil.copyfile(temporary, target)
+        except BaseException:
+            os.unlink(target)
+            raise
+
+
+def _copy_into(target: str, temporary: str) -> None:
+    """Give an existing file new contents. What lies beyond its end goes first, so a full disk spoils nothing."""
+    with open(temporary, "rb") as source, open(target, "r+b", buffering=0) as raw:
+        size = raw.seek(0, os.SEEK_END)
+        try:
+            _copy_from(size, source, raw.fileno())
+        except BaseException:
+            raw.truncate(size)
+            raise
+        if size:
+            _copy_from(0, source, raw.fileno())
+            raw.truncate(source.tell())
+        os.fsync(raw.fileno())
+
+
+def _copy_from(offset: int, source: BinaryIO, descriptor: int) -> None:
+    with open(descriptor, "wb", closefd=False) as stream:
+        stream.seek(source.seek(offset))
+        shutil.copyfileobj(source, stream)
+
+
+def _is_open_for_writing(file: os.stat_result) -> bool:
+    """Whether this process has a handle that can write to a file, where the system tells."""
+    if not os.path.isdir("/dev/fd"):
+        return False
+    import fcntl
+
+    for descriptor in map(int, os.listdir("/dev/fd")):
+        with contextlib.suppress(OSError):
+            if os.path.samestat(os.fstat(descriptor), file) and fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE:
+                return True
+    return False
 
 
 def _sync_folder(folder: str) -> None:

@@ -2,12 +2,11 @@
 
 import collections
 import csv
-import itertools
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ..base import MXNetError, warn
+from ..base import MXNetError
 from .numerals import is_missing, is_number, tidy
 from .text import BLANK
 
@@ -18,10 +17,27 @@ _DELIMITERS = (",", "\t", ";", "|", SPACES)
 _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 2**16
 _SAMPLE_ROWS = 3
+_SAMPLE_COMMENT_CHARACTERS = 2**20
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?')
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|NV|[A-Z/0]+[!?]|#+[,;\t])")
 EMPTY_CELL = '""'
 """The line that writers give a row of one empty cell, which a blank line could not tell from no row."""
+
+
+class Comments(NamedTuple):
+    """Tells a comment from a row that begins with "#", in a table of `count` cells a row."""
+
+    count: int  # type: ignore[assignment]
+    words_first: bool
+
+    def hold(self, line: str, cells: list[str]) -> bool:
+        """Whether a line, which has these cells, is a comment."""
+        if not _is_marked(line):
+            return False
+        # In a column of numbers, "# 1" can only be a row that was put aside.
+        if len(cells) != self.count or (cells[0].split()[0] == "#" and not self.words_first):
+            return True
+        return not any(cell and (is_number(cell) or is_missing(cell)) for cell in map(tidy, cells[1:]))
 
 
 class TableLayout(NamedTuple):
@@ -36,6 +52,9 @@ class TableLayout(NamedTuple):
     row_labels: int | None
     text_columns: list[int]
     """The positions of the columns that hold no number in the first lines."""
+    comments: Comments
+    starts_numbered: bool
+    """Whether the first row could be the header 0, 1, 2, ... that pandas gives unnamed columns."""
 
 
 class _Line(NamedTuple):
@@ -47,10 +66,8 @@ class _Line(NamedTuple):
 
 
 def split(line: str, delimiter: str) -> list[str]:
-    """Return a line's cells without their quotes. A blank line or a comment has none."""
-    if line.lstrip(BLANK)[:1] in ("", "#") and not _SPREADSHEET_ERROR.match(line.lstrip(BLANK)):
-        return []
-    line = line.strip(BLANK).replace("\t", SPACES) if delimiter == SPACES else line.rstrip("\n")
+    """Return a line's cells without their quotes."""
+    line = line.strip(BLANK).replace("\t", SPACES) if delimiter == SPACES else line
     if '"' in line:
         try:
             return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
@@ -60,48 +77,70 @@ def split(line: str, delimiter: str) -> list[str]:
 
 
 def find_layout(
-    stream: Iterable[str], name: str, width: int | None, delimiter: str | None, header: bool | None, skip_rows: int
+    lines: Iterable[tuple[int, str]], name: str, width: int | None, delimiter: str | None, header: bool | None
 ) -> TableLayout:
-    """Read the first lines of `stream`. `width`, `delimiter` and `header` are what the user said, or None."""
-    sample = _sample(stream, skip_rows)
-    if sample and (hint := _EXCEL_HINT.fullmatch(sample[0][1].strip("\n"))):
+    """Read the first numbered lines of a file. `width`, `delimiter` and `header` are what the user said, or None."""
+    sample = _sample(lines)
+    if sample and (hint := _EXCEL_HINT.fullmatch(sample[0][1])):
         delimiter, sample = delimiter or hint[1], sample[1:]
-    delimiter = delimiter or max(_DELIMITERS, key=lambda candidate: _score(sample, candidate))
-    lines = [line for number, text in sample if (line := _classify(number, text, delimiter)).filled]
-    start = _first_data_line(lines) if header is None else int(header)
-    rows = lines[start:]
+    delimiter = delimiter or find_delimiter([text for _, text in sample])
+    classified = [(text, _classify(number, text, delimiter)) for number, text in sample]
+    comments = _comments(classified)
+    found = [line for text, line in classified if line.filled and not comments.hold(text, line.cells)]
+    start = _first_data_line(found) if header is None else int(header)
+    rows = found[start:]
     if not rows:
-        cause = "its lines hold only text" if lines else "it is empty"
+        cause = "its lines hold only text" if found else "it is empty"
         raise MXNetError(f"{name} has no rows of numbers: {cause}.")
-    if header is None and not start:
-        _warn_of_numbered_header(name, rows)
     count = collections.Counter(len(row.cells) for row in rows).most_common(1)[0][0]
     titles = _titles([text for number, text in sample if number < rows[0].number], delimiter, count)
     kept, row_labels = _columns(rows, titles, count, width)
     columns = {at: [tidy(row.cells[at]) for row in rows if at < len(row.cells)] for at in kept}
     text_columns = [at for at, cells in columns.items() if not any(map(is_number, cells))]
     names = [titles[at] for at in kept] if titles else None
-    return TableLayout(delimiter, rows[0].number - 1, names, kept, row_labels, text_columns)
+    numbered = header is None and not start and _starts_numbered(rows)
+    return TableLayout(delimiter, rows[0].number - 1, names, kept, row_labels, text_columns, comments, numbered)
 
 
-def _sample(stream: Iterable[str], skip_rows: int) -> list[tuple[int, str]]:
+def find_delimiter(lines: list[str]) -> str:
+    """Return the delimiter that makes numbers of most cells of some lines."""
+    unmarked = [line for line in lines if not _is_marked(line)]
+    # Every row may begin with "#".
+    telling = unmarked if any(_score(unmarked[-20:], candidate)[1] for candidate in _DELIMITERS) else lines
+    return max(_DELIMITERS, key=lambda candidate: _score(telling[-20:], candidate))
+
+
+def _is_marked(line: str) -> bool:
+    text = line.lstrip(BLANK)
+    return text.startswith("#") and not _SPREADSHEET_ERROR.match(text)
+
+
+def _sample(lines: Iterable[tuple[int, str]]) -> list[tuple[int, str]]:
     sample: list[tuple[int, str]] = []
     characters = rows = 0
-    for number, text in itertools.islice(enumerate(stream, 1), skip_rows, None):
-        if text.strip(BLANK):
-            sample.append((number, text))
-            characters += len(text)
-            rows += not text.startswith("#")
+    for number, text in lines:
+        sample.append((number, text))
+        characters += len(text)
+        rows += not text.startswith("#") or characters > _SAMPLE_COMMENT_CHARACTERS
         if rows >= _SAMPLE_LINES or (characters > _SAMPLE_CHARACTERS and rows >= _SAMPLE_ROWS):
             break
     return sample
 
 
-def _score(sample: list[tuple[int, str]], delimiter: str) -> tuple[float, int]:
+def _comments(classified: list[tuple[str, _Line]]) -> Comments:
+    numeric = [(text, line) for text, line in classified if line.numbers]
+    rows = [line for text, line in numeric if not _is_marked(text)] or [line for _, line in numeric]
+    counts = collections.Counter(len(row.cells) for row in rows)
+    return Comments(
+        max(counts, key=counts.__getitem__, default=0), not any(is_number(tidy(row.cells[0])) for row in rows)
+    )
+
+
+def _score(lines: list[str], delimiter: str) -> tuple[float, int]:
     """Rank a delimiter by the share of cells that it makes numbers, then by how many."""
     share, numbers = 0.0, 0
-    for number, text in sample[-20:]:
-        line = _classify(number, text[:2000], delimiter)
+    for text in lines:
+        line = _classify(0, text[:2000], delimiter)
         if line.numbers:
             share, numbers = share + line.numbers / line.filled, numbers + line.numbers
     return round(share), numbers
@@ -131,19 +170,19 @@ def _first_data_line(lines: list[_Line]) -> int:
     return start
 
 
-def _warn_of_numbered_header(name: str, rows: list[_Line]) -> None:
-    first = [tidy(cell) for cell in rows[0].cells]
-    counts_up = len(first) > 1 and first == [str(position) for position in range(len(first))]
-    if counts_up and rows[1:] and all("." in row.cells[0] for row in rows[1:]):
-        warn(
-            f"{name}, line {rows[0].number} is read as data, but looks like the header that pandas gives "
-            "unnamed columns: pass header=True to skip it, or header=False to keep it."
-        )
+def _starts_numbered(rows: list[_Line]) -> bool:
+    """Whether the first row counts from 0, and so differs from the others that it may well be no data."""
+    first, *others = ([tidy(cell) for cell in row.cells] for row in rows)
+    if not others or first != [str(position) for position in range(len(first))]:
+        return False
+    if len(first) > 2 and others[0][0] != str(len(first)):
+        return True
+    return any(not any(cell.removeprefix("-").isdecimal() for cell in column) for column in zip(*others))
 
 
 def _titles(preamble: list[str], delimiter: str, count: int) -> list[str] | None:
     """Return the fullest line above the data that has a cell for each column. np.savetxt puts it in a comment."""
-    lines = [line.strip("\n\ufeff").removeprefix("#").strip(SPACES) + "\n" for line in preamble]
+    lines = [line.strip("\ufeff").removeprefix("#").strip(SPACES) + "\n" for line in preamble]
     try:
         records = list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
     except csv.Error:

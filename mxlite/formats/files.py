@@ -41,11 +41,16 @@ class FileError(MXNetError, OSError):
             self.errno, self.strerror = args  # type: ignore[assignment]
 
     def __str__(self) -> str:
-        return self.strerror or super().__str__()
+        return printable(self.strerror or super().__str__())
 
 
 class MissingFileError(FileError, FileNotFoundError):
     """A file or its folder does not exist."""
+
+
+def printable(text: str) -> str:
+    """Return text with its control characters spelt out, so that a name in a file cannot steer a terminal."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
 def file_error(action: str, path: PathLike, error: OSError) -> FileError:
@@ -65,10 +70,10 @@ def file_error(action: str, path: PathLike, error: OSError) -> FileError:
 
 
 def check_path(path: PathLike) -> str:
-    """Return a path as a string. A number is refused, since `open` would take it for a file descriptor."""
+    """Return a path, or that of a "file://" name, as a string. A number, which `open` would take, is refused."""
     if not isinstance(path, (str, bytes, os.PathLike)):
         raise TypeError(f"A file name must be a string or a path, not {type(path).__name__}.")
-    return os.fsdecode(path)
+    return os.fsdecode(path).removeprefix("file://")
 
 
 def open_input(path: PathLike) -> BinaryIO:

@@ -11,6 +11,7 @@ from . import numerals
 from .text import content_lines, shown
 
 _BLOCK_VALUES = 2**17
+_MAX_LINE = 2**23
 _LARGEST = float(np.finfo(np.float32).max)
 
 Line = tuple[str, int, str]
@@ -20,7 +21,7 @@ Line = tuple[str, int, str]
 def lines(paths: Iterable[PathLike]) -> Iterator[Line]:
     """Yield the lines that hold an example."""
     for path in paths:
-        for number, text in content_lines(path, "a LibSVM file"):
+        for number, text in content_lines(path, "a LibSVM file", _MAX_LINE):
             yield str(path), number, text
 
 

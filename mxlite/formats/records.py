@@ -6,12 +6,13 @@ import struct
 import threading
 import weakref
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
 from ..base import MXNetError, PathLike
 from .files import HEAD_BYTES, RECORD_MAGIC, check_path, open_input, wrong_kind
+from .narrowing import as_float32
 
 MAX_RECORD_BYTES = 2**29 - 1
 
@@ -19,6 +20,7 @@ _WHOLE, _FIRST, _MIDDLE, _LAST = range(4)
 _FRAME = struct.Struct("<4sI")
 _HEADER = struct.Struct("<IfQQ")
 _SEARCH_BYTES = 2**16
+_MAX_OPEN_FILES = 100
 
 
 class IRHeader(NamedTuple):
@@ -34,9 +36,10 @@ def pack(header: Any, s: bytes) -> bytes:
     """Put an IRHeader, or the tuple of its four fields, before the bytes `s`."""
     try:
         _, label, first_id, second_id = header
+        way_out = "Records have no other type of label: number the classes from 0, or round with np.float32()."
+        labels = as_float32(label.asnumpy() if hasattr(label, "asnumpy") else label, "The label", way_out)
         if isinstance(label, numbers.Number):
             return _HEADER.pack(0, label, first_id, second_id) + s
-        labels = np.asarray(label, "<f4")
         return _HEADER.pack(labels.size, 0, first_id, second_id) + labels.tobytes() + s
     except (struct.error, ValueError, OverflowError) as error:
         raise MXNetError(
@@ -74,21 +77,49 @@ def frame(payload: bytes) -> bytes:
     return b"".join(framed) + bytes(-len(payload) % 4)
 
 
+class _Handle:
+    """An open file, which closes when the last reference to it goes."""
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self.stream, self.lock, self.pid = stream, threading.Lock(), os.getpid()
+        status = os.fstat(stream.fileno())
+        self.size, self.changed = status.st_size, status.st_mtime_ns
+        weakref.finalize(self, stream.close)
+
+
+# A data set may have more files than a process can hold open, so the oldest are closed, and opened again on use.
+_handles: dict[object, _Handle] = {}
+
+
 class RecordFile:
     """Reads records by their offset, from any thread."""
 
     def __init__(self, path: PathLike) -> None:
         self.name = check_path(path)
-        self._open()
-        self.size = os.fstat(self._stream.fileno()).st_size
+        self._path, self._key = os.path.abspath(self.name), object()
+        self.close = weakref.finalize(self, _handles.pop, self._key, None)
+        handle = self._kept(_Handle(open_input(self.name)))
+        self.size, self._changed = handle.size, handle.changed
         head = self._bytes(0, HEAD_BYTES)
         if not RECORD_MAGIC.startswith(head[:4]):
             self.close()
             raise wrong_kind(self.name, "a RecordIO file (.rec)", head)
 
-    def _open(self) -> None:
-        self._stream, self._lock, self._pid = open_input(self.name), threading.Lock(), os.getpid()
-        self.close = weakref.finalize(self, self._stream.close)
+    def _kept(self, handle: _Handle) -> _Handle:
+        _handles[self._key] = handle
+        for key in list(_handles)[:-_MAX_OPEN_FILES]:
+            _handles.pop(key, None)
+        return handle
+
+    def _handle(self) -> _Handle:
+        handle = _handles.get(self._key)
+        # A forked child would share its parent's file position.
+        if handle is not None and handle.pid == os.getpid():
+            return handle
+        handle = _Handle(open_input(self._path))
+        if (handle.size, handle.changed) != (self.size, self._changed):
+            raise MXNetError(f"{self.name} changed while it was being read.")
+        return self._kept(handle)
 
     def read(self, offset: int) -> tuple[bytes, int]:
         """Return the record at `offset`, and the offset of the next."""
@@ -137,11 +168,10 @@ class RecordFile:
         return self.size
 
     def _bytes(self, position: int, size: int) -> bytes:
-        if self._pid != os.getpid():
-            self._open()  # a forked child would share its parent's file position
-        with self._lock:
-            self._stream.seek(position)
-            found = self._stream.read(size)
+        handle = self._handle()
+        with handle.lock:
+            handle.stream.seek(position)
+            found = handle.stream.read(size)
         if len(found) < min(size, self.size - position):
             raise MXNetError(f"{self.name} shrank while it was being read.")
         return found

@@ -2,23 +2,22 @@
 
 import contextlib
 import decimal as exact
-import itertools
 import math
 import unicodedata
 from collections.abc import Iterator
-from typing import Any, NamedTuple
 
 import ml_dtypes
 import numpy as np
 
-from ..base import FLOAT32, MXNetError, PathLike, is_float, suggest, warn
+from ..base import FLOAT32, MXNetError, PathLike, is_float, suggest
 from . import numerals
 from .csv_layout import EMPTY_CELL, SPACES, find_layout, split
 from .files import check_path
-from .text import BLANK, open_text, shown
+from .narrowing import as_float32
+from .text import BLANK, MAX_LINE, line_blocks, numbered_lines, shown
 
-_BLOCK_CHARACTERS = 2**20
 _KIND = "a CSV file"
+_CHARACTERS_A_VALUE = 32
 
 
 class CsvFile:
@@ -48,16 +47,25 @@ class CsvFile:
         if delimiter is None and decimal == "," and width == 1:
             delimiter = ";"
         self.name = check_path(path)
-        with open_text(path, _KIND) as stream:
-            self._layout = find_layout(stream, self.name, width, delimiter, header, skip_rows)
+        self._limit = MAX_LINE + _CHARACTERS_A_VALUE * (width or 0)
+        lines = (line for line in numbered_lines(path, _KIND, self._limit) if line[0] > skip_rows)
+        self._layout = find_layout(lines, self.name, width, delimiter, header)
         self.names, self.width = self._layout.names, len(self._layout.kept)
         self._mark, self._missing, self._finite = decimal, missing, finite
-        self._classes: dict[int, dict[str, int]] = {}
+        self._words: dict[int, dict[str, int]] = {}
         if width not in (None, self.width):
             commas = (width, self.width, self._layout.delimiter) == (1, 2, ",")
             raise MXNetError(
                 f"{self.name}, line {self._layout.skipped_lines + 1}: the rows have {self.width} values, "
                 f"but the shape given needs {width}." + commas * " If these are decimal commas, pass decimal=','."
+            )
+
+    def check_first_row(self, way_out: str) -> None:
+        """Refuse a file whose first row could be data or a header of numbers."""
+        if self._layout.starts_numbered:
+            raise MXNetError(
+                f"{self.name}, line {self._layout.skipped_lines + 1} could be data, or the header 0, 1, ... that "
+                f"pandas gives unnamed columns. {way_out}"
             )
 
     def column(self, key: str | int) -> int:
@@ -77,23 +85,52 @@ class CsvFile:
             f"{self.name} has no column {key!r}: {known}, numbered 0 to {self.width - 1}.{suggest(key, names)}"
         )
 
-    def number_classes(self, column: int) -> dict[str, int] | None:
-        """If a column holds words, have `blocks` number them as they appear, and return the dict that it fills."""
-        at = self._layout.kept[column]
-        return self._classes.setdefault(at, {}) if at in self._layout.text_columns else None
+    def holds_words(self, column: int) -> bool:
+        """Whether a column has no number in the first lines."""
+        return self._layout.kept[column] in self._layout.text_columns
 
-    def blocks(self, dtype: np.dtype = FLOAT32) -> Iterator[np.ndarray]:
-        """Yield the rows in order, as arrays of shape (rows, width) that are small whatever the file's size."""
-        with open_text(self.name, _KIND) as stream:
-            number = 1 + sum(1 for _ in itertools.islice(stream, self._layout.skipped_lines))
-            while lines := stream.readlines(_BLOCK_CHARACTERS):
-                self._settle_decimal_mark(lines)
-                block = self._read_plain(lines, dtype)
-                if block is None:
-                    block = self._read_cell_by_cell(lines, number, dtype)
-                number += len(lines)
-                if len(block):
-                    yield block
+    def number_words(self, column: int) -> dict[str, int]:
+        """Have `blocks` number a column's texts as they appear, and return the dict that it fills."""
+        return self._words.setdefault(self._layout.kept[column], {})
+
+    def blocks(self, dtype: np.dtype | None = None) -> Iterator[np.ndarray]:
+        """Yield the rows in order, as arrays of shape (rows, width) that are small whatever the file's size.
+
+        Without a dtype they are float32, which must not round a column of whole numbers.
+        """
+        target = FLOAT32 if dtype is None else dtype
+        for number, lines in self._lines():
+            self._settle_decimal_mark(lines)
+            block = self._read_plain(lines, target)
+            if block is None:
+                block = self._read_cell_by_cell(lines, number, target)
+            if len(block) and dtype is None:
+                way_out = "Pass dtype='float64' or 'int64' to keep such numbers, or dtype='float32' to round them."
+                yield as_float32(block, lambda at: f"{self.name}, {self._column_name(self._layout.kept[at])}", way_out)
+            elif len(block):
+                yield block.astype(target, order="C")
+
+    def count_rows(self) -> int:
+        """Return how many rows `blocks` gives, in a fraction of its time."""
+        starts = set("0123456789-.") - {self._layout.delimiter, *(name[:1] for name in self.names or ())}
+        if self._layout.kept[0]:
+            starts.clear()
+        return sum(line[:1] in starts or self._row(line) is not None for _, lines in self._lines() for line in lines)
+
+    def _lines(self) -> Iterator[tuple[int, list[str]]]:
+        for number, lines in line_blocks(self.name, _KIND, self._limit):
+            skipped = max(0, self._layout.skipped_lines + 1 - number)
+            if skipped < len(lines):
+                yield number + skipped, lines[skipped:]
+
+    def _row(self, line: str) -> list[str] | None:
+        """Return a line's cells, or None if it is blank, a comment or the header again."""
+        layout = self._layout
+        cells = [cell.strip(BLANK) for cell in split(line, layout.delimiter)]
+        if not any(cells):
+            return [""] if self.width == 1 and line.strip(BLANK) == EMPTY_CELL else None
+        is_header = cells[layout.kept[0] : layout.kept[-1] + 1] == layout.names
+        return None if is_header or layout.comments.hold(line, cells) else cells
 
     def _settle_decimal_mark(self, lines: list[str]) -> None:
         if self._mark is not None:
@@ -101,7 +138,7 @@ class CsvFile:
         delimiter, text = self._layout.delimiter, "".join(lines)
         commas = '"' in text if delimiter == "," else "," in text
         if commas or (delimiter == ";" and "." in text):
-            cells = (cell for line in lines for cell in split(line, delimiter) if "," in cell or "." in cell)
+            cells = (cell for line in lines for cell in self._row(line) or () if "," in cell or "." in cell)
             self._mark = numerals.decimal_mark(map(numerals.tidy, cells))
         # Semicolons are the sign of a region where "1.234" can be a whole number.
         if self._mark is None and delimiter != ";" and "." in text:
@@ -110,14 +147,14 @@ class CsvFile:
     def _read_plain(self, lines: list[str], dtype: np.dtype) -> np.ndarray | None:
         """Parse with NumPy, or return None if any cell needs a closer look."""
         layout = self._layout
-        if self._classes or layout.kept[0] != (layout.row_labels is not None):
+        if self._words or layout.kept[0] != (layout.row_labels is not None):
             return None
         if self._mark != ".":
             if any("." in line for line in lines):
                 return None
             if self._mark == "," and layout.delimiter != ",":
                 lines = [line.replace(",", ".") for line in lines]
-        if lines[0].rstrip(" \n").endswith(layout.delimiter):
+        if lines[0].rstrip(" ").endswith(layout.delimiter):
             lines = [line.rstrip(BLANK + layout.delimiter) for line in lines]
         if not any(line.strip() for line in lines):
             return None
@@ -130,17 +167,15 @@ class CsvFile:
             return None
         values = values[:, layout.kept[0] :]
         with np.errstate(over="ignore", invalid="ignore"):
-            block = values.astype(dtype, order="C")
+            block = values.astype(dtype)
         faithful = np.isfinite(block) if is_float(dtype) else (block == values) & (np.abs(values) < 2**53)
-        return block if faithful.all() else None
+        return values if faithful.all() else None
 
     def _read_cell_by_cell(self, lines: list[str], first_number: int, dtype: np.dtype) -> np.ndarray:
         layout, rows = self._layout, []
         limits = _limits(dtype)
         for number, line in enumerate(lines, first_number):
-            cells = [cell.strip(BLANK) for cell in split(line, layout.delimiter)]
-            is_blank = not any(cells) and (self.width > 1 or line.strip(BLANK) != EMPTY_CELL)
-            if is_blank or cells[layout.kept[0] : layout.kept[-1] + 1] == layout.names:
+            if (cells := self._row(line)) is None:
                 continue
             margin = [cell for at, cell in enumerate(cells[: layout.kept[0]]) if at != layout.row_labels]
             if len(cells) <= layout.kept[-1] or any(margin + cells[layout.kept[-1] + 1 :]):
@@ -149,14 +184,14 @@ class CsvFile:
                     f"but the others have {self.width + (layout.row_labels is not None)}.{self._header_hint(number)}"
                 )
             rows.append([self._value(cells[at], number, at, dtype, limits) for at in layout.kept])
-        return np.array(rows, dtype).reshape(-1, self.width)
+        return np.array(rows, np.float64 if is_float(dtype) else dtype).reshape(-1, self.width)
 
     def _value(self, cell: str, number: int, at: int, dtype: np.dtype, limits: tuple[float, float]) -> float:
         text = numerals.tidy(cell)
-        if at in self._classes and cell:
-            return self._classes[at].setdefault(unicodedata.normalize("NFKC", cell), len(self._classes[at]))
+        if at in self._words and cell:
+            return self._words[at].setdefault(unicodedata.normalize("NFKC", cell), len(self._words[at]))
         if numerals.is_missing(text):
-            if self._missing is None or at in self._classes:
+            if self._missing is None or at in self._words:
                 what = f"{shown(cell)} is not a number" if cell else "the cell is empty"
                 raise self._cell_error(number, at, f"{what}. Fill it in, or give CSVIter missing=VALUE.")
             text = plain = str(self._missing)
@@ -168,7 +203,11 @@ class CsvFile:
             plain = found
         else:
             mark = f" with the file's decimal mark {self._mark!r}" * numerals.is_number(text)
-            raise self._cell_error(number, at, f"{shown(cell)} is not a number{mark}.{self._header_hint(number)}")
+            comment = ' If this line is a comment, begin it with "# ".' * (
+                not at and cell.startswith("#") and self.width > 1
+            )
+            hint = comment or self._header_hint(number)
+            raise self._cell_error(number, at, f"{shown(cell)} is not a number{mark}.{hint}")
         value = _convert(plain, dtype, limits)
         if value is None:
             raise self._cell_error(number, at, f"{shown(text)} does not fit the dtype {dtype}.")
@@ -181,8 +220,10 @@ class CsvFile:
         return first * " If this line is a header or a title, remove it, or give CSVIter header=True or skip_rows=N."
 
     def _cell_error(self, number: int, at: int, cause: str) -> MXNetError:
-        title = f" ({self.names[self._layout.kept.index(at)]})" if self.names else ""
-        return MXNetError(f"{self.name}, line {number}, column {at + 1}{title}: {cause}")
+        return MXNetError(f"{self.name}, line {number}, {self._column_name(at)}: {cause}")
+
+    def _column_name(self, at: int) -> str:
+        return f"column {at + 1}" + (f" ({self.names[self._layout.kept.index(at)]})" if self.names else "")
 
 
 def _limits(dtype: np.dtype) -> tuple[float, float]:
@@ -203,43 +244,3 @@ def _convert(plain: str, dtype: np.dtype, limits: tuple[float, float]) -> float 
         return None
     whole = int(value) if abs(value) < 2**53 else int(exact.Decimal(plain))
     return whole if limits[0] <= whole <= limits[1] else None
-
-
-class Labelled(NamedTuple):
-    """A table split for training. `classes` lists the words that labels 0, 1, ... stand for, if they were words."""
-
-    features: np.ndarray
-    labels: np.ndarray
-    feature_names: list[str] | None
-    classes: list[str] | None
-
-
-def read(path: PathLike, dtype: np.dtype = FLOAT32, **options: Any) -> tuple[np.ndarray, list[str] | None]:
-    """Return all of a file's rows, and its header's names or None. The options are those of `CsvFile`."""
-    file = CsvFile(path, **options)
-    return np.concatenate(list(file.blocks(np.dtype(dtype)))), file.names
-
-
-def read_labelled(path: PathLike, label: str | int, **options: Any) -> Labelled:
-    """Read a file whose column `label` holds numbers, or words, which are numbered in sorted order."""
-    file = CsvFile(path, finite=True, **options)
-    column = file.column(label)
-    words = file.number_classes(column)
-    rows = np.concatenate(list(file.blocks()))
-    labels, classes = rows[:, column].copy(), None
-    if words is not None:
-        classes = sorted(words)
-        _warn_of_respelt_classes(file.name, classes)
-        rank = {word: position for position, word in enumerate(classes)}
-        labels = np.array([rank[word] for word in words], FLOAT32)[labels.astype(np.intp)]
-    names = file.names and file.names[:column] + file.names[column + 1 :]
-    return Labelled(np.delete(rows, column, axis=1), labels, names, classes)
-
-
-def _warn_of_respelt_classes(name: str, classes: list[str]) -> None:
-    first_spelling: dict[str, str] = {}
-    for word in classes:
-        other = first_spelling.setdefault(word.casefold().rstrip("."), word)
-        if other != word:
-            warn(f"{name}: {other!r} and {word!r} are two classes. If one is meant, spell it one way.")
-            return

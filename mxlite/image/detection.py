@@ -75,9 +75,9 @@ class ImageDetIter(ImageIter):
 
     def _estimate_label_shape(self) -> tuple[int, ...]:
         shapes = set()
-        for _ in self.seq:
+        for _ in self._sequence():
             shapes.add(self._parse_label(self.next_sample()[0]).shape)
-        self.cur = 0
+        self._back_to_start()
         if len(widths := {width for _, width in shapes}) > 1:
             raise MXNetError(f"All objects must have as many values, but the labels have widths {sorted(widths)}.")
         return max(shapes)
@@ -89,6 +89,9 @@ class ImageDetIter(ImageIter):
         if not len(objects):
             raise MXNetError(f"{self._source} has no object with xmin below xmax and ymin below ymax.")
         return objects
+
+    def _is_wanted(self, image: Any) -> bool:
+        return super()._is_wanted([image])
 
     def _augmented(self, image: NDArray, label: Any) -> tuple[NDArray, np.ndarray]:
         image, objects = self.augmentation_transform(image, self._parse_label(label))

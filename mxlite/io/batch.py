@@ -135,6 +135,11 @@ def rewind(iterator: Any) -> None:
         rewinding.reset(token)
 
 
+def is_replaced(instance: object, base: type, method: str) -> bool:
+    """Whether a subclass, or the program, has put a method of its own in the place of `base`'s."""
+    return method in vars(instance) or getattr(type(instance), method) is not getattr(base, method)
+
+
 def check_batch_size(batch_size: Any) -> int:
     """Return a batch size as an int, or say why it is none."""
     if not isinstance(batch_size, integer_types) or batch_size < 1:

@@ -32,7 +32,7 @@ def like(source: Any, array: np.ndarray) -> Any:
 
 
 def _wrapped(array: np.ndarray, numpy_semantics: bool) -> NDArray:
-    wrapped = ndarray.from_numpy(np.asarray(array, order="C"), zero_copy=True)
+    wrapped = ndarray.adopt(np.asarray(array, order="C"))
     return wrapped.as_np_ndarray() if numpy_semantics else wrapped
 
 

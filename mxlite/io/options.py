@@ -1,15 +1,21 @@
 """The keyword arguments of file iterators, which programs also give as strings."""
 
 import dataclasses
+import difflib
 import os
+from collections.abc import Collection, Mapping
 from typing import Any, Literal, Self
 
 from ..base import MXNetError, Shape, suggest, warn
+from ..formats.files import check_path
 from ..ops.core.attributes import DType, parser_for
 from .batch import check_batch_size, check_part
 
 # MXNet's own examples pass these, and MXNet has never read them.
 _WITHOUT_MEANING = frozenset(("input_shape", "name"))
+_HINTS = frozenset(
+    ("ctx", "device_id", "prefetch_buffer", "preprocess_threads", "shuffle_chunk_size", "silent", "verbose")
+)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -32,7 +38,9 @@ class Options:
     def parse(cls, owner: str, given: dict[str, Any]) -> Self:
         """Check and convert the arguments given to the iterator named `owner`."""
         fields = {field.name: field for field in dataclasses.fields(cls)}
-        for name in given.keys() - fields.keys() - _WITHOUT_MEANING:
+        unknown = {name: value for name, value in given.items() if name not in fields and name not in _WITHOUT_MEANING}
+        refuse_slips(owner, unknown, fields.keys() - given.keys() - _HINTS)
+        for name in unknown:
             # MXNet ignores what it does not know, so working programs pass such arguments.
             warn(f"{owner} has no argument {name!r}, so it has no effect.{suggest(name, fields)}")
         values = {}
@@ -52,6 +60,20 @@ class Options:
         return slice(count * self.part_index // self.num_parts, count * (self.part_index + 1) // self.num_parts)
 
 
+def refuse_slips(owner: str, unknown: Mapping[str, Any], unset: Collection[str]) -> None:
+    """Refuse an unknown argument that names a file, or is nearly the name of one that was not given."""
+
+    def words(name: str) -> str:
+        return "_".join(sorted(name.lower().split("_")))
+
+    for name, value in unknown.items():
+        near = [other for other in unset if words(other) == words(name)]
+        near = near or difflib.get_close_matches(name.lower(), unset, 1, 0.8)
+        if near or (isinstance(value, (str, os.PathLike)) and os.path.isfile(value)):
+            hint = f" Did you mean {near[0]!r}?" if near else suggest(name, unset)
+            raise MXNetError(f"{owner} has no argument {name!r}.{hint}")
+
+
 def _convert(owner: str, field: dataclasses.Field, value: Any) -> Any:
     try:
         parsed = parser_for(field.type)(value)
@@ -66,7 +88,8 @@ def _convert(owner: str, field: dataclasses.Field, value: Any) -> Any:
 def input_files(paths: str) -> list[str]:
     """Return the files meant by one path, by several joined with ";", or by a folder."""
     found = []
-    for path in [paths] if os.path.exists(paths) or not paths.strip(";") else filter(None, paths.split(";")):
+    is_one = os.path.exists(check_path(paths)) or not paths.strip(";")
+    for path in map(check_path, [paths] if is_one else filter(None, paths.split(";"))):
         if not os.path.isdir(path):
             found.append(path)
             continue

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..base import MXNetError, Shape
+from ..ndarray import NDArray
 from .batch import DataBatch, State, WholeBatchIter, rewinding, state_values
 from .desc import DataDesc
 from .options import Options
@@ -98,6 +99,14 @@ class MXDataIter(WholeBatchIter):
         goes_on = ended and not (self._whole or rewinding.get())
         self._whole = rewinding.get()
         self._move_to(Position(lap + bool(row and not ended), row * goes_on, False))
+
+    def getdata(self) -> NDArray:
+        """Return the current batch's input, which is not in a list as with other iterators."""
+        return self._current().data[0]
+
+    def getlabel(self) -> NDArray:
+        """Return the current batch's labels, likewise."""
+        return self._current().label[0]
 
     def get_state(self) -> State:
         """Return the position, for `set_state`. The order and the augmentation follow from it and from `seed`."""

@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..base import MXNetError, Shape, as_dtype, is_float, warn
+from ..base import MXNetError, Shape, as_dtype, is_float
 from ..formats import idx, libsvm
+from ..formats.narrowing import as_float32, sparse_as_float32
+from ..formats.numerals import tidy
 from ..formats.table import CsvFile
 from .options import Options, input_files, is_given
 from .streaming import Block, MXDataIter, Rows, count_rows, join, select
@@ -26,6 +28,7 @@ class _CsvOptions(Options):
     delimiter: str | None = None
     decimal: str | None = None
     header: bool | None = None
+    label_header: bool | None = None
     skip_rows: int = 0
     missing: float | None = None
 
@@ -93,17 +96,62 @@ def _shuffled(blocks: Iterable[Block], random: np.random.Generator) -> Iterator[
             yield select(whole, random.permutation(count_rows(whole)))
 
 
+def _check_counts(data_name: str, rows: int, label_name: str, labels: int, hint: str = "") -> None:
+    if labels != rows:
+        raise MXNetError(
+            f"{label_name} has {labels} rows, {'fewer' if labels < rows else 'more'} than the {rows} of {data_name}: "
+            f"each row needs one label.{hint}"
+        )
+
+
 def _paired(data: Iterable[Any], labels: Iterable[Any], data_name: str, label_name: str) -> Iterator[Block]:
-    """Give each block of data its rows of labels."""
+    """Give each block of data its rows of labels. Their numbers were checked, but a file may be written again."""
     rows, count = Rows((block,) for block in labels), 0
     for block in data:
         count += block.shape[0]
         pieces = list(rows.take(block.shape[0]))
         if rows.taken < count:
-            raise MXNetError(f"{label_name} has {rows.taken} rows, fewer than {data_name}: each row needs a label.")
+            break
         yield block, *join(pieces)
-    if rows.has_more():
-        warn(f"{label_name} has more rows than the {count} of {data_name}: check that labels line up with their rows.")
+    if rows.taken < count or rows.has_more():
+        raise MXNetError(f"{label_name} and {data_name} no longer have as many rows as each other.")
+
+
+class _Table:
+    """CSV files that make one table. Their headers, where they have them, say which column is which."""
+
+    def __init__(self, paths: str, shape: Shape, **layout: Any) -> None:
+        self.files = [CsvFile(path, math.prod(shape), **layout) for path in input_files(paths)]
+        named = [file for file in self.files if file.names]
+        self._orders = {file: _column_order(file, named[0]) for file in named}
+        if len(named) < len(self.files) and (moved := [file for file in named if self._orders[file]]):
+            raise MXNetError(
+                f"{moved[0].name} and {named[0].name} order their columns differently, so every file of {paths} "
+                "needs a header."
+            )
+
+    def blocks(self, dtype: np.dtype | None) -> Iterator[np.ndarray]:
+        for file in self.files:
+            order = self._orders.get(file)
+            yield from (block[:, order] if order else block for block in file.blocks(dtype))
+
+    def count_rows(self) -> int:
+        return sum(file.count_rows() for file in self.files)
+
+
+def _column_order(file: CsvFile, first: CsvFile) -> list[int] | None:
+    """Return where each column of `first` is in `file`, or None if they stand alike."""
+    names, wanted = ([tidy(name) for name in one.names or ()] for one in (file, first))
+    if names == wanted:
+        return None
+    if set(names) != set(wanted) or len(set(names)) < len(names):
+        at = next(at for at, (name, other) in enumerate(zip(names, wanted)) if name != other)
+        raise MXNetError(
+            f"Column {at + 1} is {names[at]!r} in {file.name}, but {wanted[at]!r} in {first.name}: "
+            "the files of one table must have the same columns."
+        )
+    places = {name: at for at, name in enumerate(names)}
+    return [places[name] for name in wanted]
 
 
 class CSVIter(_TextIter):
@@ -116,23 +164,24 @@ class CSVIter(_TextIter):
         super().__init__(_CsvOptions, kwargs)
         options = self._options
         self._source, self._dtype = options.data_csv, as_dtype(options.dtype)
-        self._data = self._open(options.data_csv, options.data_shape)
-        self._labels = self._open(options.label_csv, options.label_shape) if is_given(options.label_csv) else []
+        layout = {key: getattr(options, key) for key in ("delimiter", "decimal", "header", "skip_rows", "missing")}
+        self._data, self._labels = _Table(options.data_csv, options.data_shape, **layout), None
+        for file in self._data.files:
+            file.check_first_row("Pass header=True to skip it, or header=False to keep it.")
+        if is_given(options.label_csv):
+            layout["header"] = options.header if options.label_header is None else options.label_header
+            self._labels = _Table(options.label_csv, options.label_shape, **layout)
+            hint = " A header of numbers, as pandas writes, is skipped only with header=True or label_header=True."
+            _check_counts(self._source, self._data.count_rows(), options.label_csv, self._labels.count_rows(), hint)
         self._provide(options.data_shape, self._dtype, options.label_shape if self._labels else (1,), self._dtype)
         self._check_first_rows()
 
-    def _open(self, paths: str, shape: Shape) -> list[CsvFile]:
-        layout = {
-            key: getattr(self._options, key) for key in ("delimiter", "decimal", "header", "skip_rows", "missing")
-        }
-        return [CsvFile(path, math.prod(shape), **layout) for path in input_files(paths)]
-
     def _examples(self) -> Iterator[Block]:
-        data = (block for file in self._data for block in file.blocks(self._dtype))
+        dtype = None if self._options.dtype is None else self._dtype
+        data = self._data.blocks(dtype)
         if not self._labels:
             return ((block, np.zeros(len(block), self._dtype)) for block in data)
-        labels = (block for file in self._labels for block in file.blocks(self._dtype))
-        return _paired(data, labels, self._source, self._options.label_csv)
+        return _paired(data, self._labels.blocks(dtype), self._source, self._options.label_csv)
 
 
 class LibSVMIter(_TextIter):
@@ -151,11 +200,19 @@ class LibSVMIter(_TextIter):
         self._source, self._dtype = options.data_libsvm, as_dtype(options.dtype)
         if self._dtype.name not in ("float32", "float64"):
             raise MXNetError(f"LibSVMIter: dtype must be float32 or float64, not {self._dtype}.")
+        if is_given(options.label_libsvm):
+            rows, labels = (
+                sum(1 for _ in libsvm.lines(input_files(paths))) for paths in (self._source, options.label_libsvm)
+            )
+            _check_counts(self._source, rows, options.label_libsvm, labels)
         self._provide(options.data_shape, self._dtype, options.label_shape, self._dtype)
         self._check_first_rows()
 
     def _read(self, paths: str, shape: Shape) -> Iterator[Block]:
         for matrix, labels in libsvm.blocks(libsvm.lines(input_files(paths)), shape[0]):
+            if self._options.dtype is None:
+                way_out = "Pass dtype='float64' to keep such numbers, or dtype='float32' to round them."
+                matrix, labels = sparse_as_float32(matrix, paths, way_out), as_float32(labels, paths, way_out)
             yield matrix.astype(self._dtype), labels.astype(self._dtype)
 
     def _examples(self) -> Iterator[Block]:

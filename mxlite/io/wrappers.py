@@ -8,7 +8,8 @@ from concurrent.futures import Future, wait
 from typing import Any
 
 from ..base import MXNetError, as_list, suggest
-from .batch import DataBatch, State, WholeBatchIter, inner_states, restore_inner_states, state_values
+from ..ndarray import NDArray
+from .batch import DataBatch, State, WholeBatchIter, inner_states, is_replaced, restore_inner_states, state_values
 from .desc import DataDesc
 
 Renaming = Sequence[Mapping[str, str]] | None
@@ -133,17 +134,27 @@ class PrefetchingIter(WholeBatchIter):
         return joined
 
     def _join(self, batches: list[DataBatch]) -> DataBatch:
-        data = [batch.provide_data or inner.provide_data for batch, inner in zip(batches, self.iters)]
-        labels = [batch.provide_label or inner.provide_label for batch, inner in zip(batches, self.iters)]
         return DataBatch(
-            [array for batch in batches for array in batch.data],
-            [array for batch in batches for array in batch.label or ()],
+            # An iterator may write its next batch into the arrays of this one.
+            [_own(array) for batch in batches for array in batch.data],
+            [_own(array) for batch in batches for array in batch.label or ()],
             batches[0].pad,
-            batches[0].index,
-            batches[0].bucket_key,
-            _renamed(data, self.rename_data, "rename_data"),
-            _renamed(labels, self.rename_label, "rename_label"),
+            getattr(batches[0], "index", None),
+            getattr(batches[0], "bucket_key", None),
+            self._describe(batches, "data"),
+            self._describe(batches, "label"),
         )
+
+    def _describe(self, batches: list[DataBatch], kind: str) -> list[Any]:
+        field = f"provide_{kind}"
+        if is_replaced(self, PrefetchingIter, field):
+            return getattr(self, field)
+        found = [getattr(batch, field, None) or getattr(inner, field) for batch, inner in zip(batches, self.iters)]
+        return _renamed(found, getattr(self, f"rename_{kind}"), f"rename_{kind}")
+
+
+def _own(array: Any) -> Any:
+    return array.copy() if isinstance(array, NDArray) else array
 
 
 def _serve(iterator: Any, requests: "queue.SimpleQueue[Future | None]") -> None:

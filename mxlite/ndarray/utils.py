@@ -8,7 +8,7 @@ import numpy as np
 from ..base import PathLike
 from ..context import cpu
 from ..formats import arrays as stored
-from .creation import array, empty, from_numpy, zeros
+from .creation import adopt, array, empty, zeros
 from .ndarray import NDArray
 from .sparse_array import BaseSparseNDArray, from_record
 from .sparse_storage import tidied
@@ -23,7 +23,7 @@ def _to_stored(item: Any, name: Any) -> stored.Stored:
 
 
 def _from_stored(item: stored.Stored) -> NDArray:
-    return from_numpy(item) if isinstance(item, np.ndarray) else from_record(tidied(item), cpu())
+    return adopt(item) if isinstance(item, np.ndarray) else from_record(tidied(item), cpu())
 
 
 def _collected(items: list[stored.Stored], names: list[str]) -> Any:
@@ -42,7 +42,7 @@ def save(fname: PathLike, data: Any) -> None:
         raise TypeError(f"save() needs the keys of a dict to be strings, but they are {names}.")
     items = [_to_stored(item, name) for name, item in (data.items() if isinstance(data, Mapping) else enumerate(data))]
     arrays = data.values() if isinstance(data, Mapping) else data
-    stored.save(fname, items, names, numpy_shapes=any(item.numpy_semantics or not item.shape for item in arrays))
+    stored.save(fname, items, names, numpy_shapes=any(item.numpy_semantics for item in arrays))
 
 
 def load(fname: PathLike) -> Any:

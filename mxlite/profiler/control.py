@@ -7,7 +7,7 @@ from typing import Any
 
 from ..base import MXNetError, PathLike, suggest
 from ..formats.atomic import atomic_write
-from ..formats.files import check_path
+from ..formats.files import check_path, printable
 from .recording import Recording
 
 # These chose what MXNet's engine recorded, and when it wrote. JAX traces everything, and the table is always kept.
@@ -99,11 +99,13 @@ def _statistics(times: list[float]) -> dict[str, float]:
 
 
 def _table(group: str, rows: dict[str, dict[str, float]]) -> str:
-    lines = [f"{group}\n{'Count':>8}" + "".join(f"{title + ' (ms)':>13}" for title in list(_COLUMNS.values())[1:])]
-    for name, row in rows.items():
-        count, *times = row.values()
-        lines.append(f"{count:8d}" + "".join(f"{value:13.3f}" for value in times) + f"  {name}")
-    return "\n".join(lines)
+    from tabulate import tabulate
+
+    titles = ["Count", *(f"{title} (ms)" for title in list(_COLUMNS.values())[1:]), "Name"]
+    cells = [[*row.values(), printable(name)] for name, row in rows.items()]
+    return f"{printable(group)}\n" + tabulate(
+        cells, titles, "plain", floatfmt=".3f", disable_numparse=[len(_COLUMNS)] if cells else True
+    )
 
 
 def profiler_set_config(mode: str = "symbolic", filename: PathLike = "profile.json") -> None:

@@ -4,16 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..base import Shape
+from ..formats.files import printable  # noqa: F401
 from ..graph import Graph, Inferred, Node, Output, infer
 from ..graph.inference import is_known
 from ..symbol import Symbol
 
 _LEARNED = ("weight", "bias", "gamma", "beta", "parameters")
-
-
-def printable(text: str) -> str:
-    """Return text with its control characters spelt out, so that a name in a file cannot steer a terminal."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
 def shape_text(shape: Shape | None) -> str:

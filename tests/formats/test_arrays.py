@@ -1,8 +1,10 @@
 """Files of arrays, against files that MXNet 1.9.1 and mxlite 0.1 saved, and the atomic write under every save."""
 
+import errno
 import os
 import stat
 import struct
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -82,3 +84,42 @@ def test_write_keeps_permissions_and_symbolic_links(tmp_path):
     with atomic_write(link) as stream:
         stream.write(b"new")
     assert (link.is_symlink(), path.read_bytes(), stat.S_IMODE(path.stat().st_mode)) == (True, b"new", 0o600)
+
+
+def test_saves_reach_an_open_temporary_file(tmp_path):
+    with tempfile.NamedTemporaryFile(dir=tmp_path) as stream:
+        for size in (2, 50, 1):
+            mx.nd.save(stream.name, {"w": mx.nd.ones(size)})
+            assert os.pread(stream.fileno(), 1000, 0) == arrays.dumps([np.ones(size, "float32")], ["w"])
+        assert os.listdir(tmp_path) == [os.path.basename(stream.name)]
+
+
+def test_reader_of_a_file_keeps_its_contents_through_a_save(tmp_path):
+    (tmp_path / "file").write_bytes(b"old")
+    with open(tmp_path / "file", "rb") as reader:
+        mx.nd.save(f"file://{tmp_path}/file", [mx.nd.ones(1)])
+        assert (reader.read(), mx.nd.load(tmp_path / "file")[0].asscalar()) == (b"old", 1)
+
+
+def test_where_nothing_can_be_renamed_only_new_files_are_saved(tmp_path, monkeypatch):
+    def refuse(*paths):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr(os, "replace", refuse)
+    mx.nd.save(tmp_path / "file", [mx.nd.ones(1)])
+    with pytest.raises(mx.MXNetError, match="Cannot write"):
+        mx.nd.save(tmp_path / "file", [mx.nd.zeros(1)])
+    assert (mx.nd.load(tmp_path / "file")[0].asscalar(), os.listdir(tmp_path)) == (1, ["file"])
+
+
+@pytest.mark.parametrize(
+    ("array", "cause"),
+    [
+        (np.ones((1,) * 33), "33 dimensions"),
+        (arrays.SparseRecord("row_sparse", (2, 1), np.ones((1, 1)), (np.array([5]),)), "outside 0 to 1"),
+    ],
+)
+def test_what_could_not_be_loaded_is_not_saved(array, cause, tmp_path):
+    with pytest.raises(mx.MXNetError, match=f"Cannot save array 'w'.*{cause}"):
+        arrays.save(tmp_path / "file", [array], ["w"])
+    assert not os.listdir(tmp_path)

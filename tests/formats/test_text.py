@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from mxlite import MXNetError
-from mxlite.formats import lists, table
+from mxlite.cli._tables import read_labelled
+from mxlite.formats import lists, table, text
 
 ROWS = [[1.5, 2, -3], [1200.5, 0.25, 6]]
 CLEAN = "1.5,2,-3\n1200.5,0.25,6\n"
@@ -22,6 +23,7 @@ SAME = {
     "blank lines and empty rows": "\n" + CLEAN.replace("\n", "\n,,\n \n"),
     "title and header": "Report for 2024,,\n\na,b,c\n" + CLEAN,
     "comments": "# made by savetxt\n" + CLEAN + "# the end\n",
+    "a row put aside": "# 7,8,9\n" + CLEAN + "#end, of 2\n# 7,8,9\n",
     "repeated header": "a,b,c\n1.5,2,-3\na,b,c\n1200.5,0.25,6\n",
     "quotes and thousands": '"1.5","2","-3"\n"1,200.5","0.25","6"\n',
     "decimal commas": "1,5;2;-3\n1.200,5;0,25;6\n",
@@ -32,6 +34,10 @@ SAME = {
     "pandas index": ",a,b,c\n0,1.5,2,-3\n1,1200.5,0.25,6\n",
     "typographic minus": CLEAN.replace("-", "\u2212"),
 }
+
+
+def read(path, dtype=np.float32, **options):
+    return np.concatenate(list(table.CsvFile(path, **options).blocks(np.dtype(dtype))))
 
 
 @pytest.fixture
@@ -45,7 +51,8 @@ def saved(tmp_path):
 
 @pytest.mark.parametrize("form", SAME)
 def test_form_of_a_table_does_not_change_its_rows(form, saved):
-    assert table.read(saved(SAME[form]), width=3)[0].tolist() == ROWS
+    assert read(saved(SAME[form]), width=3).tolist() == ROWS
+    assert table.CsvFile(saved(SAME[form])).count_rows() == 2
 
 
 @pytest.mark.parametrize(
@@ -61,13 +68,16 @@ def test_form_of_a_table_does_not_change_its_rows(form, saved):
         ("#DIV/0!\n1\n2\n", "line 1, column 1: '#DIV/0!' is not a number"),
         ('""\n1\n2\n', "line 1, column 1: the cell is empty"),
         ('1\n""\n2\n', "line 2, column 1: the cell is empty"),
+        ("1,2\n#3,4\n", "line 2, column 1: '#3' is not a number. If this line is a comment"),
+        pytest.param("1,2\n" + "1," * 2**20, "line 2 has more than 1048576 characters", id="long line"),
+        (b"1,2\n" * 9 + b"\x81,2\n", "line 10 is damaged, or in an encoding"),
         ("a,b\n", "only text"),
         (b"PK\x03\x04....", "zip archive"),
     ],
 )
 def test_doubtful_cell_is_named_with_its_line_and_column(content, message, saved):
     with pytest.raises(MXNetError, match=f"t.csv.*{message}"):
-        table.read(saved(content))
+        read(saved(content))
 
 
 @pytest.mark.parametrize(
@@ -82,30 +92,53 @@ def test_doubtful_cell_is_named_with_its_line_and_column(content, message, saved
     ],
 )
 def test_options_settle_what_the_file_cannot(content, options, rows, saved):
-    assert table.read(saved(content), **options)[0].tolist() == rows
+    assert read(saved(content), **options).tolist() == rows
 
 
 def test_empty_cell_between_a_title_and_the_header_is_no_row(saved):
-    assert table.read(saved('Report\n""\nlabel\n1\n2\n'))[0].tolist() == [[1], [2]]
+    assert read(saved('Report\n""\nlabel\n1\n2\n')).tolist() == [[1], [2]]
 
 
 def test_line_numbers_run_on_across_blocks(saved, monkeypatch):
-    monkeypatch.setattr(table, "_BLOCK_CHARACTERS", 64)
+    monkeypatch.setattr(text, "_BLOCK_CHARACTERS", 64)
     with pytest.raises(MXNetError, match="line 402, column 2"):
-        table.read(saved("a,b\n" + "1,2\n" * 400 + "1,x\n"))
+        read(saved("a,b\n" + "1,2\n" * 400 + "1,x\n"))
 
 
 def test_words_become_classes_in_sorted_order(saved):
-    found = table.read_labelled(saved("x,Kind,y\n1,dog,2\n3,cat,4\n5,dog,6\n"), "kind")
-    assert (found.classes, found.labels.tolist(), found.feature_names) == (["cat", "dog"], [1, 0, 1], ["x", "y"])
+    found = read_labelled(saved("x,Kind,y\n1,dog,2\n3,cat,4\n5,dog,6\n"), "kind")
+    assert (found.classes, found.labels.tolist()) == (["cat", "dog"], [1, 0, 1])
     assert found.features.tolist() == [[1, 2], [3, 4], [5, 6]]
 
 
-def test_training_table_reports_respelt_classes_and_infinities(saved):
-    with pytest.warns(UserWarning, match="'Cat' and 'cat' are two classes"):
-        table.read_labelled(saved("x,kind\n1,cat\n2,Cat\n"), "kind")
-    with pytest.raises(MXNetError, match=r"line 3, column 1 \(x\): 'inf' is infinite"):
-        table.read_labelled(saved("x,kind\n1,cat\ninf,dog\n"), "kind")
+@pytest.mark.parametrize(
+    "classes", [("#ai", "news"), ("#ai", "#ml"), ("# 1", "a"), ("A", "a"), (43211500, 43211501), (10**19, 10**19 + 1)]
+)
+def test_classes_stay_apart(classes, saved):
+    content = "# a note\nkind,x\n" + "".join(f"{classes[row % 2]},{row}\n" for row in range(4))
+    found = read_labelled(saved(content), "kind")
+    assert (found.classes, found.labels.tolist()) == (list(map(str, classes)), [0, 1, 0, 1])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("x,kind\n1,cat\n2,Cat\n", "'Cat' and 'cat' could be one class or two"),
+        ("kind,x\ncat,1\n# cat,2\n", "'# cat' and 'cat'"),
+        ("x,kind\n1,cat\ninf,dog\n", r"line 3, column 1 \(x\): 'inf' is infinite"),
+        ("x,kind\n20000000,cat\n20000001,dog\n", "column x: float32 cannot hold"),
+        ("x,kind\n1,0.5\n2,1\n", "as words or whole numbers"),
+        ("0,1\n0.5,1\n0.7,0\n", "header 0, 1"),
+    ],
+)
+def test_doubtful_training_table_is_refused(content, message, saved):
+    with pytest.raises(MXNetError, match=message):
+        read_labelled(saved(content), "kind")
+
+
+def test_windows_letter_reads_the_same_far_down_a_list(saved):
+    content = "".join(f"{row}\t0\timage{row}.jpg\n" for row in range(6000)) + "6000\t0\tcafé.jpg\n"
+    assert lists.read_list(saved(content.encode("cp1252")))[6000][1] == "café.jpg"
 
 
 @pytest.mark.parametrize(
@@ -129,6 +162,7 @@ def test_form_of_a_list_does_not_change_it(content, saved):
         ("1\t0\ta\n1\t0\tb\n", "line 2: the index 1 is used twice"),
         ("1\tinf\ta\n", "line 1, column 2"),
         ("1\ta\n", "line 1"),
+        ("1\t20000001\ta\n", "line 1 holds the whole number"),
         ("7.000\t1\ta\n", "line 1"),
     ],
 )

@@ -1,9 +1,12 @@
 """Gluon's data sets, samplers, loader and transforms. tests/image compares a chain of transforms with MXNet's."""
 
 import gzip
+import io
 import struct
 import tarfile
 import threading
+import time
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +15,7 @@ import pytest
 
 import mxlite as mx
 from mxlite.gluon import data
-from mxlite.gluon.data import vision
+from mxlite.gluon.data import dataloader, vision
 from mxlite.gluon.data.vision import transforms
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
@@ -62,8 +65,63 @@ def test_timeout_skips_no_batch():
     with pytest.raises(mx.MXNetError, match="timeout"):
         next(batches)
     ready.set()
-    loader._timeout = None
+    batches._timeout = None
     assert epoch(batches) == [list(range(7))]
+
+
+class Seeking(data.Dataset):
+    """Reads a shared stream in two steps, and gives other threads time between them."""
+
+    def __init__(self):
+        self.stream = io.BytesIO(bytes(range(16)))
+
+    def __len__(self):
+        return 16
+
+    def __getitem__(self, position):
+        self.stream.seek(position)
+        time.sleep(0.001)
+        return self.stream.read(1)[0]
+
+
+@pytest.mark.parametrize(
+    "view",
+    [
+        lambda own: own,
+        lambda own: data.ArrayDataset(own).take(16).transform(int),
+        lambda own: data.SimpleDataset(range(16)).transform(own.__getitem__),
+        lambda own: data.SimpleDataset(range(16)).transform_first(transforms.Compose([own.__getitem__])),
+    ],
+)
+def test_workers_take_turns_in_a_programs_code(view):
+    dataset = view(Seeking())
+    for batches in zip(*(data.DataLoader(dataset, 2, num_workers=3) for _ in range(2)), np.arange(16).reshape(8, 2)):
+        assert epoch(batches[:2]) == [batches[2].tolist()] * 2
+
+
+def test_workers_run_together_in_mxlites_code_or_when_told(monkeypatch):
+    both = threading.Barrier(2, timeout=20)
+    waiting = data.SimpleDataset(range(2)).transform(lambda number: both.wait() * 0 + number)
+    assert epoch(data.DataLoader(waiting, 1, num_workers=2, thread_pool=True)) == [[0], [1]]
+    monkeypatch.setattr(transforms.ToTensor, "_change", lambda self, picture: picture + both.wait() * 0)
+    pictures = data.SimpleDataset([mx.nd.ones((1, 1, 1))] * 2).transform_first(
+        transforms.Compose([transforms.ToTensor()])
+    )
+    assert epoch(data.DataLoader(pictures, 1, num_workers=2)) == [[[[[1]]]]] * 2
+
+
+def test_subclass_may_bring_its_own_pool_and_jobs():
+    class Doubling(dataloader._MultiWorkerIter):
+        def _push_next(self):
+            if samples := next(self._iter, None):
+                job = self._worker_pool.apply_async(self._worker_fn, (samples * 2, self._batchify_fn))
+                self._data_buffer[self._sent_idx] = job
+                self._sent_idx += 1
+
+    loader = data.DataLoader(NUMBERS, 4, num_workers=1)
+    with ThreadPool(1, dataloader._worker_initializer, ([9] * 7, False, False)) as loader._worker_pool:
+        assert epoch(loader) == [[9] * 4, [9] * 3]
+        assert list(Doubling(loader._worker_pool, sum, [[0], [1, 2]], prefetch=1)) == [18, 36]
 
 
 def test_examples_of_different_shapes_are_named():
@@ -86,7 +144,7 @@ def test_record_data_set_needs_no_index(tmp_path):
 
 
 def test_folder_data_set_reports_what_it_leaves_out(tmp_path):
-    for name in ("dog", "cat"):
+    for name in ("dog", "cat", ".ipynb_checkpoints", "__MACOSX"):
         (tmp_path / name).mkdir()
         PIL.Image.fromarray(PICTURE).save(tmp_path / name / "a.PNG")
     (tmp_path / "cat" / "notes.txt").touch()
@@ -103,6 +161,8 @@ def test_mnist_reads_local_files_and_says_where_to_put_them(tmp_path):
     (tmp_path / "t10k-labels-idx1-ubyte").write_bytes(struct.pack(">2I", 0x801, 1) + b"\7")
     ((picture, label),) = vision.MNIST(tmp_path, train=False)
     assert (picture.asnumpy().tolist(), label) == ([[[5], [6]]], 7)
+    with mx.util.np_shape(True), mx.util.np_array(True):
+        assert isinstance(vision.MNIST(tmp_path, train=False)[:][1], mx.np.ndarray)
 
 
 def test_cifar_reads_its_archive(tmp_path):

@@ -2,12 +2,15 @@
 
 import os
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+import mxlite as mx
 from mxlite import MXNetError, recordio
+from mxlite.formats import records
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 PAIR = FIXTURES / "records-mxnet-1.9.1.idx", FIXTURES / "records-mxnet-1.9.1.rec"
@@ -66,3 +69,37 @@ def test_packed_png_unpacks_to_the_same_pixels(shape):
     header, unpacked = recordio.unpack_img(recordio.pack_img((0, 2, 1, 0), pixels, 3, ".png"))
     assert header == (0, 2, 1, 0)
     np.testing.assert_array_equal(unpacked, pixels, strict=True)
+
+
+def test_more_shards_than_descriptors_are_read(tmp_path):
+    resource = pytest.importorskip("resource")
+    for number in range(300):
+        (tmp_path / f"{number}.rec").write_bytes(records.frame(b"%d" % number))
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (len(os.listdir("/dev/fd")) + 150, limits[1]))
+    try:
+        readers = [mx.recordio.MXRecordIO(tmp_path / f"{number}.rec", "r") for number in range(300)]
+        (tmp_path / "0.rec").write_bytes(records.frame(b"something else"))
+        assert [int(reader.read()) for reader in readers[1:]] == list(range(1, 300))
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    with pytest.raises(mx.MXNetError, match="0.rec changed while it was being read"):
+        readers[0].read()
+
+
+def test_thread_that_seeks_reads_from_its_own_place(tmp_path):
+    paths = tmp_path / "a.idx", tmp_path / "a.rec"
+    with mx.recordio.MXIndexedRecordIO(*paths, "w") as writer:
+        for key in range(4):
+            writer.write_idx(key, bytes([key]))
+    reader = mx.recordio.MXIndexedRecordIO(*paths, "r")
+    reader.seek(0)
+    with ThreadPoolExecutor(1) as other:
+        assert [other.submit(reader.read).result(), other.submit(reader.read_idx, 3).result()] == [b"\0", b"\3"]
+    assert [reader.read(), reader.read()] == [b"\0", b"\1"]
+
+
+def test_label_that_float32_would_round_is_not_packed():
+    for label in (20_000_001, [1, 20_000_001]):
+        with pytest.raises(mx.MXNetError, match="20000001"):
+            mx.recordio.pack((0, label, 0, 0), b"")

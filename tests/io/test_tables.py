@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import mxlite as mx
-from mxlite.formats import table
+from mxlite.formats import text
 
 COLUMN = np.arange(7.0)[:, None]
 
@@ -49,12 +49,95 @@ def test_shuffle_keeps_labels_with_their_rows_and_differs_by_epoch(csv, tmp_path
     np.testing.assert_array_equal(batch.label[0].asnumpy(), -batch.data[0].asnumpy()[:, 0])
 
 
-def test_too_few_labels_and_a_misspelt_argument_are_reported(csv, tmp_path):
-    np.savetxt(tmp_path / "y.csv", COLUMN[:5])
-    with pytest.raises(mx.MXNetError, match="y.csv has 5 rows, fewer than .*x.csv"):
+@pytest.mark.parametrize(("count", "word"), [(5, "fewer"), (8, "more")])
+def test_labels_must_be_as_many_as_rows(count, word, csv, tmp_path):
+    np.savetxt(tmp_path / "y.csv", np.arange(count), "%d")
+    with pytest.raises(mx.MXNetError, match=f"y.csv has {count} rows, {word} than the 7 of .*x.csv"):
         csv(label_csv=tmp_path / "y.csv")
-    with pytest.warns(UserWarning, match="'shufle'.*shuffle"):
-        csv(shufle=True)
+    with pytest.raises(mx.MXNetError, match=f"y.csv has {count} rows, {word}"):
+        (tmp_path / "x.svm").write_text("1 0:1\n" * 7)
+        mx.io.LibSVMIter(data_libsvm=tmp_path / "x.svm", label_libsvm=tmp_path / "y.csv", data_shape=(1,), batch_size=1)
+    with pytest.raises(mx.MXNetError, match=f"7 rows, but softmax_label has {count}"):
+        mx.io.NDArrayIter(COLUMN, np.arange(count))
+
+
+def test_labels_may_have_a_header_of_their_own(csv, tmp_path):
+    (tmp_path / "y.csv").write_text("0\n" + "5\n" * 7)
+    assert next(csv(label_csv=tmp_path / "y.csv", label_header=True)).label[0].asnumpy().tolist() == [5, 5, 5]
+
+
+@pytest.mark.parametrize("content", ["0,1,2\n7,7,7\n", "0,1\n3,0.5\n4,2.0\n", "0\n0.5\n2.0\n"])
+def test_header_of_numbers_must_be_settled(content, csv, tmp_path):
+    (tmp_path / "x.csv").write_text(content)
+    shape = (content.split()[0].count(",") + 1,)
+    with pytest.raises(mx.MXNetError, match="x.csv, line 1 could be data, or the header"):
+        csv(data_shape=shape)
+    assert rows(csv(data_shape=shape, header=False))[1:] == rows(csv(data_shape=shape, header=True))
+
+
+@pytest.mark.parametrize("content", ["0,1,2\n3,4,5\n", "0,1\n1,0\n", "0\n0.5\n1\n"])
+def test_data_may_count_from_zero(content, csv, tmp_path):
+    (tmp_path / "x.csv").write_text(content)
+    assert rows(csv(data_shape=(content.split()[0].count(",") + 1,)))[0] == 0
+
+
+def test_files_of_one_table_are_matched_by_their_headers(csv, tmp_path):
+    for name, content in {"a": "age,pay\n1,2\n", "b": "Pay,age\n4,3\n", "c": "age,tax\n5,6\n", "d": "7,8\n"}.items():
+        (tmp_path / name).write_text(content)
+
+    def joined(names):
+        return rows(csv(data_csv=";".join(str(tmp_path / name) for name in names), data_shape=(2,)))
+
+    assert (joined("ab"), joined("ad")) == ([1, 3], [1, 7])
+    with pytest.raises(mx.MXNetError, match="Column 2 is 'tax' in .*c, but 'pay'"):
+        joined("ac")
+    with pytest.raises(mx.MXNetError, match="needs a header"):
+        joined("abd")
+
+
+def test_slip_in_an_argument_is_refused_and_an_unknown_one_reported(csv, tmp_path):
+    for name, value in {"shufle": True, "labels_csv": "y", "csv_label": "y", "targets": tmp_path / "x.csv"}.items():
+        with pytest.raises(mx.MXNetError, match=f"no argument '{name}'"):
+            csv(**{name: value})
+    for name in ("num_examples", "prefetch_buffers"):
+        with pytest.warns(UserWarning, match=name):
+            assert rows(csv(**{name: 7})) == list(range(7))
+
+
+def test_large_whole_numbers_in_text_are_kept_or_refused(csv, tmp_path):
+    (tmp_path / "x.csv").write_text("id\n20000001\n3\n")
+    (tmp_path / "x.svm").write_text("1 0:20000001\n")
+    with pytest.raises(mx.MXNetError, match=r"x.csv, column 1 \(id\) holds the whole number 20000001.*dtype="):
+        csv()
+    with pytest.raises(mx.MXNetError, match="x.svm holds the whole number 20000001"):
+        mx.io.LibSVMIter(data_libsvm=tmp_path / "x.svm", data_shape=(1,), batch_size=1)
+    assert (rows(csv(dtype="int64")), rows(csv(dtype="float32"))) == ([20000001, 3], [20000000, 3])
+    (tmp_path / "x.csv").write_text("20000001\n0.5\n")
+    assert rows(csv()) == [20000000, 0.5]
+
+
+class Wrapper(mx.io.DataIter):
+    def __init__(self, inner):
+        self.next, self.reset = inner.next, inner.reset
+
+
+@pytest.mark.parametrize("wrap", [lambda inner: inner, mx.io.PrefetchingIter, Wrapper])
+@pytest.mark.parametrize("kind", ["csv", "mnist", "roll_over"])
+def test_rewound_pass_has_every_row_once_whatever_came_before(kind, wrap, csv, tmp_path):
+    paths = {"image": tmp_path / "images", "label": tmp_path / "labels"}
+    paths["image"].write_bytes(struct.pack(">4I", 0x803, 7, 1, 1) + bytes(range(7)))
+    paths["label"].write_bytes(struct.pack(">2I", 0x801, 7) + bytes(7))
+    iterator = wrap(
+        {
+            "csv": csv(),
+            "mnist": mx.io.MNISTIter(**paths, batch_size=3, shuffle=False, flat=True),
+            "roll_over": mx.io.NDArrayIter(COLUMN, batch_size=3, last_batch_handle="roll_over"),
+        }[kind]
+    )
+    for before in (list, epoch, next, epoch):
+        before(iterator)
+        mx.io.rewind(iterator)
+        assert [value * (256 if kind == "mnist" else 1) for value in rows(iterator)] == list(range(7))
 
 
 @pytest.mark.parametrize("wrap", [lambda inner: inner, mx.io.PrefetchingIter, lambda inner: mx.io.ResizeIter(inner, 5)])
@@ -66,7 +149,7 @@ def test_saved_state_gives_the_same_remaining_batches(wrap, csv):
 
 
 def test_memory_is_flat_for_a_file_ten_times_as_large(csv, tmp_path, monkeypatch):
-    monkeypatch.setattr(table, "_BLOCK_CHARACTERS", 2**14)
+    monkeypatch.setattr(text, "_BLOCK_CHARACTERS", 2**14)
     peaks = []
     for count in (1000, 10000):
         (tmp_path / "x.csv").write_text(("1.5," * 49 + "2\n") * count)

@@ -28,7 +28,8 @@ def test_unknown_tokens_share_one_free_number_or_are_refused():
 def test_seeded_order_is_mxnets(caplog):
     random.seed(1)
     np.random.seed(1)
-    assert rows(BucketSentenceIter(SENTENCES, 2)) == [[[10, 10], [1, 1]], [[3, 3, 3], [5, 5, 5]], [[7, -1], [2, 2]]]
+    batches = BucketSentenceIter(SENTENCES, 2, buckets=[2, 3])
+    assert rows(batches) == [[[10, 10], [1, 1]], [[3, 3, 3], [5, 5, 5]], [[7, -1], [2, 2]]]
     assert "Dropped 3 sentences" in caplog.text
 
 
@@ -52,4 +53,19 @@ def test_saved_state_resumes_within_an_epoch():
 
 def test_buckets_that_hold_nothing_are_refused():
     with pytest.raises(mx.MXNetError, match="None of the 11 sentences fits"):
-        BucketSentenceIter(SENTENCES, 8)
+        BucketSentenceIter(SENTENCES[:1] * 11, 8, buckets=[1])
+
+
+@pytest.mark.parametrize(("buckets", "start"), [(None, BucketSentenceIter.reset), ([2, 4, 7], mx.io.rewind)])
+def test_default_buckets_and_scoring_serve_every_sentence(buckets, start):
+    batches = BucketSentenceIter(SENTENCES, 3, buckets)
+    start(batches)
+    found = [row[row > 0].tolist() for batch in batches for row in batch.data[0].asnumpy()[: 3 - batch.pad]]
+    assert sorted(found) == SENTENCES
+
+
+def test_large_tokens_need_a_dtype_that_holds_them():
+    with pytest.raises(mx.MXNetError, match="dtype='int64'"):
+        BucketSentenceIter([[20_000_001]], 1)
+    batches = BucketSentenceIter([[20_000_001]], 1, dtype="int64")
+    assert (batches.provide_data[0].dtype, rows(batches)) == (np.int64, [[[20_000_001]]])

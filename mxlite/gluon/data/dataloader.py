@@ -1,10 +1,8 @@
 """Cutting a data set into batches."""
 
-import collections
-import functools
-import itertools
+import pickle
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Future, wait
+from concurrent.futures import BrokenExecutor
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +11,8 @@ from ...base import CODE_BY_DTYPE, MXNetError
 from ...io import host
 from ...ndarray import NDArray, dispatch
 from .sampler import BatchSampler, RandomSampler, SequentialSampler
-from .workers import Workers
+from .turns import make_in_turns
+from .workers import Batchify, Workers, _thread_worker_fn, _worker_fn, _worker_initializer  # noqa: F401
 
 
 def default_batchify_fn(data: Sequence[Any]) -> Any:
@@ -47,14 +46,11 @@ def _stacked(examples: Sequence[Any]) -> np.ndarray:
     return batch
 
 
-def _make_batch(dataset: Any, batchify_fn: Callable[[list[Any]], Any], positions: Sequence[Any]) -> Any:
-    return batchify_fn([dataset[position] for position in positions])
-
-
 class DataLoader:
     """Serve a data set in batches, in the order of `sampler` or `batch_sampler`, joined by `batchify_fn`.
 
     `num_workers` threads, or with `spawn=True` processes, keep `prefetch` batches ahead, each within `timeout` seconds.
+    Threads take turns in the program's own code, unless `thread_pool=True` says that it is safe for them.
     `pin_memory`, `pin_device_id` and `auto_reload` are tuning hints.
     """
 
@@ -98,63 +94,122 @@ class DataLoader:
         self._batchify_fn = default_batchify_fn if batchify_fn is None else batchify_fn
         self._num_workers, self._spawn, self._timeout = max(num_workers, 0), spawn, timeout
         self._prefetch = max(2 * self._num_workers if prefetch is None else prefetch, 0)
-        self._processes: Workers | None = None
+        self._thread_pool, self._pin_memory, self._pin_device_id = thread_pool, pin_memory, pin_device_id
+        self.auto_reload = auto_reload
+        self._pool: Any = None
 
     def __len__(self) -> int:
         return len(self._batch_sampler)
 
     def __iter__(self) -> Iterator[Any]:
-        make = functools.partial(_make_batch, self._dataset, self._batchify_fn)
-        if not self._num_workers:
-            return (make(positions) for positions in self._batch_sampler)
+        return self._prefetch_iter()
+
+    @property
+    def _worker_pool(self) -> Any:
+        if self._pool is not None or not self._num_workers:
+            return self._pool
+        workers = Workers(self._dataset, self._num_workers, self._spawn)
         # Processes are slow to start, so they stay for the next epoch.
-        workers = self._processes or Workers(make, self._num_workers, self._spawn)
-        self._processes = workers if self._spawn else None
-        return _MultiWorkerIter(self, workers)
+        self._pool = workers if self._spawn else None
+        return workers
+
+    @_worker_pool.setter
+    def _worker_pool(self, pool: Any) -> None:
+        self._pool = pool
+
+    def _prefetch_iter(self) -> Iterator[Any]:
+        if not self._num_workers:
+            return (_thread_worker_fn(samples, self._batchify_fn, self._dataset) for samples in self._batch_sampler)
+        pool = self._worker_pool
+        # Processes have their own copy of the data set, and so have those of a pool that a subclass made.
+        shares = self._thread_pool or pool is not self._pool
+        return _MultiWorkerIter(
+            pool,
+            self._batchify_fn,
+            self._batch_sampler,
+            worker_fn=_thread_worker_fn if self._thread_pool else make_in_turns if shares else _worker_fn,
+            prefetch=self._prefetch,
+            dataset=self._dataset if shares else None,
+            data_loader=self,
+            timeout=self._timeout,
+        )
 
     def refresh(self) -> None:
         """Let go of the worker processes, so that the next epoch starts new ones with the data set as it is then."""
-        self._processes = None
+        if isinstance(self._pool, Workers):
+            self._pool = None
 
     clean = refresh
 
 
 class _MultiWorkerIter:
-    """One epoch of a loader with workers, in the sampler's order."""
+    """One epoch from a pool, in the sampler's order. Toolkits subclass it, and replace `_push_next`.
 
-    def __init__(self, loader: DataLoader, workers: Workers) -> None:
-        self._loader, self._workers = loader, workers
-        self._pending: collections.deque[Future[Any]] = collections.deque()
-        self._batches = iter(loader._batch_sampler)
-        self._request(loader._prefetch)
+    `worker_fn` returns a batch if it is given a `dataset`, and otherwise a pickle of one.
+    """
 
-    def __del__(self) -> None:
-        for future in self._pending:
-            future.cancel()
+    def __init__(
+        self,
+        worker_pool: Any,
+        batchify_fn: Batchify,
+        batch_sampler: Any,
+        pin_memory: bool = False,
+        pin_device_id: int = 0,
+        worker_fn: Callable[..., Any] = _worker_fn,
+        prefetch: int = 0,
+        dataset: Any = None,
+        data_loader: Any = None,
+        timeout: float | None = 120,
+    ) -> None:
+        self._worker_pool, self._worker_fn, self._timeout = worker_pool, worker_fn, timeout
+        self._dataset, self._batchify_fn, self._data_loader = dataset, batchify_fn, data_loader
+        self._pin_memory, self._pin_device_id = pin_memory, pin_device_id
+        self._batch_sampler, self._iter = batch_sampler, iter(batch_sampler)
+        self._data_buffer: dict[int, Any] = {}
+        self._sent_idx = self._rcvd_idx = 0
+        for _ in range(prefetch):
+            self._push_next()
 
     def __len__(self) -> int:
-        return len(self._loader)
+        return len(self._batch_sampler)
 
     def __iter__(self) -> Self:
         return self
 
     def __next__(self) -> Any:
         try:
-            self._request(self._loader._prefetch + 1 - len(self._pending))
-            if not self._pending:
+            self._push_next()
+            if self._rcvd_idx not in self._data_buffer:
                 raise StopIteration
-            # The batch stays pending through a timeout or Ctrl-C, so that trying again skips nothing.
-            if not wait([self._pending[0]], self._loader._timeout).done:
-                raise MXNetError(f"DataLoader got no batch in {self._loader._timeout} seconds: pass a larger timeout.")
-            return self._pending.popleft().result()
+            return self._receive()
         except BrokenExecutor:
-            self._loader.refresh()
+            if self._data_loader is not None:
+                self._data_loader.refresh()
             raise MXNetError(
                 "A worker process of the DataLoader died. It may have run out of memory; with spawn=True, "
                 "the script must also start its work under `if __name__ == '__main__':`."
             ) from None
 
-    next = __next__
+    def next(self) -> Any:
+        """Return the next batch."""
+        return self.__next__()
 
-    def _request(self, count: int) -> None:
-        self._pending.extend(map(self._workers.submit, itertools.islice(self._batches, count)))
+    def _push_next(self) -> None:
+        """Ask the pool for one more batch, if one is left."""
+        if (samples := next(self._iter, None)) is not None:
+            arguments = samples, self._batchify_fn, self._dataset
+            self._data_buffer[self._sent_idx] = self._worker_pool.apply_async(self._worker_fn, arguments)
+            self._sent_idx += 1
+
+    def _receive(self) -> Any:
+        job = self._data_buffer[self._rcvd_idx]
+        # The batch stays pending through a timeout or Ctrl-C, so that trying again skips nothing.
+        job.wait(self._timeout)
+        if not job.ready():
+            raise MXNetError(f"DataLoader got no batch in {self._timeout} seconds: pass a larger timeout.")
+        del self._data_buffer[self._rcvd_idx]
+        self._rcvd_idx += 1
+        try:
+            return pickle.loads(job.get()) if self._dataset is None else job.get()
+        except StopIteration as error:
+            raise MXNetError("The data set raised StopIteration, which would have cut the epoch short.") from error

@@ -45,12 +45,17 @@ class Dataset:
 
     def transform(self, fn: Callable[..., Any], lazy: bool = True) -> "Dataset":
         """Return what `fn` makes of each example, whose parts are its arguments: on each use if `lazy`, or else now."""
-        transformed = _LazyTransformDataset(self, fn)
-        return transformed if lazy else SimpleDataset(list(transformed))
+        view = _LazyTransformDataset(self, fn)
+        return view if lazy else SimpleDataset(list(view))
 
     def transform_first(self, fn: Callable[[Any], Any], lazy: bool = True) -> "Dataset":
         """Like `transform`, for only the first part of each example."""
         return self.transform(functools.partial(_on_first, fn), lazy)
+
+
+def transformed(example: Any, fn: Callable[..., Any]) -> Any:
+    """Call `fn` with the parts of an example."""
+    return fn(*example) if isinstance(example, tuple) else fn(example)
 
 
 def _on_first(fn: Callable[[Any], Any], first: Any, *rest: Any) -> Any:
@@ -76,8 +81,7 @@ class _LazyTransformDataset(SimpleDataset):
         self._fn = fn
 
     def __getitem__(self, idx: Any) -> Any:
-        example = self._data[idx]
-        return self._fn(*example) if isinstance(example, tuple) else self._fn(example)
+        return transformed(self._data[idx], self._fn)
 
 
 class _SampledDataset(Dataset):

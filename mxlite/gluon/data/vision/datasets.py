@@ -14,15 +14,22 @@ from ....formats.files import MissingFileError, check_path, file_error
 from ....formats.records import unpack
 from ....image.decoding import decode
 from ....io import host
+from ....util import is_np_array
 from ..dataset import Dataset, RecordFileDataset
 
 Transform = Callable[[Any, Any], Any] | None
 
-_EXTENSIONS = (".jpg", ".jpeg", ".png")
+_EXTENSIONS = (".jpg", ".jpeg", ".png", ".bmp", ".ppm", ".pgm", ".tif", ".tiff", ".webp", ".jp2", ".gif")
+_SYSTEM_NAMES = ("__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "lost+found", "Thumbs.db", "desktop.ini")
 
 
 def _example(transform: Transform, picture: Any, label: Any) -> Any:
     return (picture, label) if transform is None else transform(picture, label)
+
+
+def _visible(folder: str) -> list[str]:
+    """List a folder without what Jupyter, Git, macOS and Windows leave in it."""
+    return sorted(name for name in os.listdir(folder) if not name.startswith(".") and name not in _SYSTEM_NAMES)
 
 
 class _WholeDataset(Dataset):
@@ -36,7 +43,8 @@ class _WholeDataset(Dataset):
             root = os.path.join(os.environ.get("MXNET_HOME", "~/.mxnet"), "datasets", self._folder)
         self._root, self._train, self._transform = os.path.expanduser(check_path(root)), train, transform
         pictures, labels = self._read()
-        self._data, self._label = host.fresh(pictures), labels.astype(np.int32)
+        self._data = host.fresh(pictures)
+        self._label: Any = host.fresh(labels.astype(np.int32)) if is_np_array() else labels.astype(np.int32)
 
     def _read(self) -> tuple[np.ndarray, np.ndarray]:
         raise NotImplementedError
@@ -129,7 +137,7 @@ class ImageRecordDataset(RecordFileDataset):
 
 
 class ImageFolderDataset(Dataset):
-    """The JPEG and PNG files in `root`/CLASS/. `synsets` lists the classes, and `items` each path with its label."""
+    """The image files in `root`/CLASS/. `synsets` lists the classes, and `items` each path with its label."""
 
     def __init__(self, root: PathLike, flag: int = 1, transform: Transform = None) -> None:
         self._root, self._flag, self._transform = os.path.expanduser(check_path(root)), flag, transform
@@ -140,27 +148,24 @@ class ImageFolderDataset(Dataset):
             raise file_error("read", error.filename or self._root, error) from None
 
     def _list_images(self, root: str) -> None:
-        names = sorted(os.listdir(root))
+        names = _visible(root)
         self.synsets = [name for name in names if os.path.isdir(os.path.join(root, name))]
         self.items: list[tuple[str, int]] = []
         skipped = [os.path.join(root, name) for name in sorted(set(names) - set(self.synsets))]
         for label, synset in enumerate(self.synsets):
-            for name in sorted(os.listdir(os.path.join(root, synset))):
+            for name in _visible(os.path.join(root, synset)):
                 path = os.path.join(root, synset, name)
-                # macOS leaves "._NAME" beside each file that it copies.
-                if name.lower().endswith(tuple(self._exts)) and not name.startswith("._"):
+                if name.lower().endswith(tuple(self._exts)):
                     self.items.append((path, label))
                 else:
                     skipped.append(path)
         if not self.items:
             raise MXNetError(f"{root} has no images: it needs a folder for each class, with {self._exts} files in it.")
-        if skipped := [path for path in skipped if not os.path.basename(path).startswith(".")]:
+        if skipped:
             warn(
                 f"ImageFolderDataset leaves out {len(skipped)} files, such as {skipped[0]}: "
                 f"it reads {self._exts} files in a folder for each class."
             )
-        if hidden := [synset for synset in self.synsets if synset.startswith(".")]:
-            warn(f"The hidden folder {hidden[0]} in {root} counts as a class: remove it.")
 
     def __len__(self) -> int:
         return len(self.items)
