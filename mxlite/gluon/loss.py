@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ..base import MXNetError
 from ..gradients.checks import Sampler
 from ..ndarray import NDArray
 from ..numpy.methods import NumpyMethods
@@ -153,13 +154,13 @@ class SigmoidBinaryCrossEntropyLoss(Loss):
         return self._per_example(F, loss, sample_weight)
 
 
-def _stray_labels(loss: str, classes: int, labels: np.ndarray) -> str | None:
-    if not (labels >= classes).any():
-        return None
-    return (
-        f"{loss} got the label {float(np.nanmax(labels)):g}, which it treats as {classes - 1}, since there are "
-        f"{classes} classes. Count labels from 0, or widen the last layer."
-    )
+def _refuse_strays(loss: str, classes: int, labels: np.ndarray) -> None:
+    if labels.size and not 0 <= labels.min() <= labels.max() < classes:
+        stray = float(labels[~((labels >= 0) & (labels < classes))][0])
+        raise MXNetError(
+            f"{loss} got the label {stray:g}, but there are {classes} classes, numbered 0 to {classes - 1}. Count "
+            "labels from 0, widen the last layer, or give padding a sample_weight of 0."
+        )
 
 
 class SoftmaxCrossEntropyLoss(Loss):
@@ -183,13 +184,27 @@ class SoftmaxCrossEntropyLoss(Loss):
 
     def _compute(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         loss = super()._compute(args, kwargs)
-        # Labels beyond the classes are a usual way to pad, where sample_weight masks them.
-        plain = self._sparse_label and len(args) == 2 and not kwargs and isinstance(args[1], NDArray)
-        if plain and self._sampler.is_due():
-            complaint = partial(_stray_labels, type(self).__name__, args[0].shape[self._axis])
-            self._sampler.keep(args[1].value, "labels", complaint)
-            self._sampler.examine()
+        # A subclass may give its arguments another meaning, or mask labels by itself.
+        if self._sparse_label and type(self).hybrid_forward is SoftmaxCrossEntropyLoss.hybrid_forward:
+            self._check_labels(*args, **kwargs)
         return loss
+
+    def _check_labels(self, pred: Any, label: Any, sample_weight: Any = None) -> None:
+        """Refuse labels outside the classes: at once if they are on the host, and else when they have been computed."""
+        if not isinstance(label, NDArray):
+            return
+        complaint = partial(_refuse_strays, type(self).__name__, pred.shape[self._axis])
+        labels, weights = label.value.data, 1 if sample_weight is None else sample_weight.value.data
+        if isinstance(labels, np.ndarray) and sample_weight is None:
+            complaint(labels)
+        elif isinstance(labels, np.ndarray) and isinstance(weights, np.ndarray):
+            shape = [1 if axis == self._axis % pred.ndim else size for axis, size in enumerate(pred.shape)]
+            labels, weights = np.broadcast_arrays(labels.reshape(shape), weights)
+            complaint(labels[weights != 0])
+        elif sample_weight is None:
+            self._sampler.keep(label.value, "labels", complaint)
+            if self._sampler.is_due():
+                self._sampler.examine()
 
     def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
         logs = pred if self._from_logits else F.log_softmax(pred, axis=self._axis)

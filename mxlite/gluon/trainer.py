@@ -24,7 +24,8 @@ class Trainer:
     """Updates parameters from their gradients, which `kvstore` sums over contexts and machines.
 
     `optimizer` is an Optimizer, or a name with `optimizer_params`. With `update_on_kvstore=False`, `step` also leaves
-    the sum in each context's gradient buffer.
+    the sum in each context's gradient buffer. So it does for a subclass that replaces one of its halves,
+    `_allreduce_grads` and `_update`. The other private names are MXNet's too, since programs use them.
     """
 
     def __init__(
@@ -38,17 +39,17 @@ class Trainer:
     ) -> None:
         self._in_order, self._params = _orders(params)
         self._contexts = self._check_contexts()
-        self._update_on_kvstore = update_on_kvstore is not False
+        self._param2idx = {param.name: index for index, param in enumerate(self._params)}
         self._sync = Synchronizer(kvstore, len(self._contexts), compression_params)
-        self._kvstore = self._sync.kvstore
+        self._distributed = self._sync.num_workers > 1
+        self._update_on_kvstore = update_on_kvstore is not False and self._kvstore is not None
         self._init_optimizer(optimizer, optimizer_params or {})
         self._scale = self._optimizer.rescale_grad
         self._sampler = Sampler()
         # Sharing now lets the first gradients be computed from common weights. It is repeated at the first step,
         # for deferred parameters and for values loaded in between.
-        self._unshared = list(self._params)
-        self._share_weights()
-        self._unshared = list(self._params)
+        self._share_weights(self._params)
+        self._reset_kvstore()
 
     def _check_contexts(self) -> list[Any]:
         first, *others = self._params
@@ -65,20 +66,41 @@ class Trainer:
             optimizer = optimizers.create(optimizer, **optimizer_params)
         elif optimizer_params:
             raise MXNetError("optimizer_params goes with an optimizer's name: give them to the Optimizer itself.")
-        sparse = frozenset(at for at, parameter in enumerate(self._params) if parameter._grad_stype == "row_sparse")
-        tie(optimizer, {"param_dict": dict(enumerate(self._params)), "_sparse_gradients": sparse})
-        self._sync.set_optimizer(optimizer)
+        self._optimizer = optimizer
+
+    @property
+    def _kvstore(self) -> Any:
+        return self._sync.kvstore
+
+    @_kvstore.setter
+    def _kvstore(self, kvstore: Any) -> None:
+        if kvstore is not self._sync.kvstore:
+            updaters, self._sync = self._updaters, Synchronizer(kvstore, len(self._contexts))
+            self._updaters = updaters
 
     @property
     def _updaters(self) -> list[Any]:
         return self._sync.updaters
 
+    @_updaters.setter
+    def _updaters(self, updaters: list[Any]) -> None:
+        self._sync.updaters = updaters
+
+    @property
+    def _optimizer(self) -> Any:
+        return self._sync.optimizer
+
+    @_optimizer.setter
+    def _optimizer(self, optimizer: Any) -> None:
+        if not self._updaters or optimizer is not self._sync.optimizer:
+            sparse = frozenset(at for at, param in enumerate(self._params) if param._grad_stype == "row_sparse")
+            tie(optimizer, {"param_dict": dict(enumerate(self._params)), "_sparse_gradients": sparse})
+            self._sync.set_optimizer(optimizer)
+
     @property
     def optimizer(self) -> Any:
         """The Optimizer."""
-        return self._sync.optimizer
-
-    _optimizer = optimizer
+        return self._optimizer
 
     @property
     def learning_rate(self) -> float:
@@ -94,42 +116,88 @@ class Trainer:
 
         A parameter without a backward pass since its last update is an error, or with `ignore_stale_grad` is skipped.
         """
-        indices, grads, weights = self._due(batch_size, ignore_stale_grad)
+        self._prepare(batch_size)
+        if ignore_stale_grad:
+            self._clear_stale_parts()
+        if self._replaces("_allreduce_grads") or self._replaces("_update"):
+            self._allreduce_grads()
+            self._update(ignore_stale_grad)
+            return
+        indices, grads, weights = self._due(ignore_stale_grad)
         if self._update_on_kvstore:
             self._sync.step(indices, grads, weights)
         else:
-            self._sync.allreduce(grads)
+            self._sync.allreduce(grads, indices)
             self._sync.update(indices, grads, weights)
         self._finish(indices, weights)
 
     def allreduce_grads(self) -> None:
         """Replace each gradient by its sum over contexts and machines: the first half of `step`."""
-        self._share_weights()
-        self._sync.allreduce([grads for param in self._params if (grads := param._grad)])
+        self._prepare()
+        self._allreduce_grads()
 
     def update(self, batch_size: float, ignore_stale_grad: bool = False) -> None:
         """Update each context's parameters from its own gradients: the second half of `step`."""
-        indices, grads, weights = self._due(batch_size, ignore_stale_grad)
+        self._prepare(batch_size)
+        self._update(ignore_stale_grad)
+
+    def _replaces(self, method: str) -> bool:
+        return method in self.__dict__ or getattr(type(self), method) is not _HALVES[method]
+
+    def _prepare(self, batch_size: float | None = None) -> None:
+        if batch_size is not None:
+            if not batch_size > 0:
+                raise ValueError(f"batch_size must be positive, not {batch_size!r}.")
+            self._check_and_rescale_grad(self._scale / batch_size)
+        if not self._kv_initialized:
+            self._init_kvstore()
+        if self._params_to_init:
+            self._init_params()
+
+    def _check_and_rescale_grad(self, scale: float) -> None:
+        holder(self._optimizer, "rescale_grad").rescale_grad = scale
+
+    def _reset_kvstore(self) -> None:
+        self._kv_initialized, self._params_to_init = False, list(self._params)
+
+    def _init_kvstore(self) -> None:
+        """The store is made with the Trainer. A subclass may put another in `_kvstore` here, before the first step."""
+        self._kv_initialized = True
+
+    def _init_params(self) -> None:
+        self._params_to_init = self._share_weights(self._params_to_init)
+
+    def _share_weights(self, params: list[Parameter]) -> list[Parameter]:
+        """Give all contexts and workers the same values, and return the parameters that have none yet."""
+        ready = [param for param in params if param._data is not None]
+        if ready:
+            self._sync.broadcast([param.name for param in ready], [param._stored() for param in ready])
+        return [param for param in params if param._data is None]
+
+    def _allreduce_grads(self) -> None:
+        indices = [index for index, param in enumerate(self._params) if param._grad]
+        self._sync.allreduce([self._params[index].list_grad() for index in indices], indices)
+
+    def _update(self, ignore_stale_grad: bool = False) -> None:
+        indices, grads, weights = self._due(ignore_stale_grad)
         self._sync.update(indices, grads, weights)
         self._finish(indices, weights)
 
-    def _share_weights(self) -> None:
-        ready = [param for param in self._unshared if param._data is not None]
-        if ready:
-            self._sync.broadcast([param.name for param in ready], [param.list_data() for param in ready])
-            self._unshared = [param for param in self._unshared if param._data is None]
+    def _clear_stale_parts(self) -> None:
+        """Keep the old gradient of a context or worker that did not use a parameter out of the sum."""
+        for param in self._params:
+            arrays = param._data if param.grad_req == "write" and param._data else []
+            if self._sync.num_workers > 1 or any(array._fresh_grad for array in arrays):
+                for array in [array for array in arrays if not array._fresh_grad]:
+                    array.grad[...] = 0
 
-    def _due(self, batch_size: float, ignore_stale_grad: bool) -> tuple[list[int], list[Any], list[Any]]:
-        """Prepare an update, and return the positions, gradients and weights of the parameters that take part."""
-        if not batch_size > 0:
-            raise ValueError(f"batch_size must be positive, not {batch_size!r}.")
-        if self._unshared:
-            self._share_weights()
+    def _due(self, ignore_stale_grad: bool) -> tuple[list[int], list[Any], list[Any]]:
+        """Return the positions, gradients and weights of the parameters that take part in an update."""
         indices, grads, weights = [], [], []
         for index, param in enumerate(self._params):
-            if param._grad_req == "null" or (ignore_stale_grad and param._data is None):
+            if param.grad_req == "null" or (ignore_stale_grad and param._data is None):
                 continue
-            arrays = param._data or param.list_data()
+            arrays = param._data or param._stored()
             if len(arrays) != len(self._contexts):
                 raise MXNetError(f"{param.name!r} has moved to {param.list_ctx()}: make a new Trainer for it.")
             fresh = [array._fresh_grad for array in arrays]
@@ -144,9 +212,8 @@ class Trainer:
                 if not any(fresh) and self._sync.num_workers == 1:
                     continue
             indices.append(index)
-            grads.append([array.grad for array in arrays])
-            weights.append(arrays)
-        holder(self._optimizer, "rescale_grad").rescale_grad = self._scale / batch_size
+            grads.append(param.list_grad())
+            weights.append(param.list_data())
         return indices, grads, weights
 
     def _finish(self, indices: list[int], weights: list[list[NDArray]]) -> None:
@@ -186,6 +253,9 @@ class Trainer:
         """Return each parameter's number by its name, in the order in which they were given."""
         numbers = {param: number for number, param in enumerate(self._params)}
         return {param.name: numbers[param] for param in self._in_order}
+
+
+_HALVES = {"_allreduce_grads": Trainer._allreduce_grads, "_update": Trainer._update}
 
 
 def _is_numbering(numbers: dict[Any, Any], count: int) -> bool:

@@ -2,3 +2,4 @@
 
 from .base import KVStoreBase
 from .kvstore import KVStore, create
+from .teststore import TestStore

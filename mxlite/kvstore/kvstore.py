@@ -47,7 +47,9 @@ class KVStore(KVStoreBase):
                 "Start several with `mxlite launch -n N COMMAND`."
             )
         self._values: dict[Key, NDArray] = {}
-        self._updater: Callable[[Any, Any, Any], None] | None = None
+        self._on_push: Callable[[Any, Any, Any], None] | None = None
+        # Those of a Module or a Trainer, which do the updating that MXNet would do in this store.
+        self._served: list[Updater] = []
         self._lockstep = Lockstep(self._workers)
 
     @property
@@ -80,15 +82,15 @@ class KVStore(KVStoreBase):
         groups = _by_key(key, value)
         stored = self._stored(groups)
         totals = sum_devices(list(groups.values()))
-        if self._updater is None:
+        if self._on_push is None:
             self._values.update(zip(groups, map(_detached, self._workers.sum(totals))))
             return
-        totals = self._lockstep.sum(totals, getattr(self._updater, "optimizer", None))
-        if isinstance(self._updater, Updater) and len(groups) > 1:
-            self._updater(list(groups), totals, stored)
+        totals = self._lockstep.sum(totals, getattr(self._on_push, "optimizer", None))
+        if isinstance(self._on_push, Updater) and len(groups) > 1:
+            self._on_push(list(groups), totals, stored)
         else:
             for each, total, array in zip(groups, totals, stored):
-                self._updater(each, _detached(total).as_in_context(array.context), array)
+                self._on_push(each, _detached(total).as_in_context(array.context), array)
         self._lockstep.align([[array] for array in stored])
 
     def pull(self, key: Any, out: Any = None, priority: int = 0, ignore_sparse: bool = True) -> None:
@@ -144,22 +146,31 @@ class KVStore(KVStoreBase):
 
     def _set_updater(self, updater: Callable[[Any, Any, Any], None]) -> None:
         """Have `push` call `updater(key, pushed sum, stored array)`."""
-        self._updater = updater
+        self._on_push = updater
+
+    @property
+    def _updater(self) -> Any:
+        """The store's own updater, or else that of the Module or Trainer that uses it."""
+        return self._served[0] if self._on_push is None and self._served else self._on_push
+
+    @_updater.setter
+    def _updater(self, updater: Any) -> None:
+        self._on_push = updater
 
     def _updaters(self) -> list[Updater]:
         if not isinstance(self._updater, Updater):
-            raise MXNetError(
-                "This kvstore has no optimizer: call set_optimizer first. A Module or a Trainer keeps its optimizer's "
-                "states itself, and has its own methods to save and load them."
-            )
-        return [self._updater]
+            raise MXNetError("This kvstore has no optimizer: call set_optimizer first.")
+        return [self._updater] if self._on_push else self._served
 
     def save_optimizer_states(self, fname: PathLike, dump_optimizer: bool = False) -> None:
         """Save the optimizer's states and progress. With `dump_optimizer`, loading restores its settings too."""
         save_states(fname, self._updaters(), settings=dump_optimizer)
 
     def load_optimizer_states(self, fname: PathLike) -> None:
-        restore(self._updaters(), saving.read_file(fname), weights=self._values)
+        updaters, saved = self._updaters(), saving.read_file(fname)
+        if self._on_push is None:
+            saved.renumber_for(updaters[0].optimizer)
+        restore(updaters, saved, weights=self._values)
 
     def set_gradient_compression(self, compression_params: Mapping[str, Any]) -> None:
         """Accept `{"type": "none"}`. XLA's collectives sum whole values, so there is no compression."""

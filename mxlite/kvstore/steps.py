@@ -59,6 +59,8 @@ def _update_params(
         kvstore.pushpull(
             [param_names[at] if param_names else at for at in indices], [grad_arrays[at] for at in indices]
         )
+    if isinstance(updater, Updater) and num_device > 1:
+        updater.number_by_device(num_device)
     for device in range(num_device):
         rows = [(at * num_device + device, grad_arrays[at][device], param_arrays[at][device]) for at in indices]
         for arguments in [list(zip(*rows))] if rows and isinstance(updater, Updater) else rows:

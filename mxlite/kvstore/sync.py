@@ -39,7 +39,7 @@ class Synchronizer:
             self.kvstore.set_gradient_compression(compression_params)
         self.rank: int = 0 if kvstore is None else kvstore.rank
         self.num_workers: int = 1 if kvstore is None else kvstore.num_workers
-        self.updaters: list[Updater] = []
+        self._updaters: list[Updater] = []
         self._num_devices = num_devices
         self._workers = kvstore._workers if isinstance(kvstore, KVStore) else Alone()
         self._is_foreign = kvstore is not None and not isinstance(kvstore, KVStore)
@@ -49,6 +49,17 @@ class Synchronizer:
     def set_optimizer(self, optimizer: Optimizer) -> None:
         """Use this optimizer from now on, with no states yet. Its indices are the parameters' positions."""
         self.updaters = [Updater(optimizer) for _ in range(self._num_devices)]
+
+    @property
+    def updaters(self) -> list[Updater]:
+        """An updater for each device."""
+        return self._updaters
+
+    @updaters.setter
+    def updaters(self, updaters: list[Updater]) -> None:
+        self._updaters = updaters
+        if isinstance(self.kvstore, KVStore):
+            self.kvstore._served = updaters
 
     @property
     def updater(self) -> Updater:
@@ -74,12 +85,13 @@ class Synchronizer:
             # For programs that push and pull these names themselves.
             self.kvstore._values.update((name, array.copy()) for name, array in zip(names, firsts))
 
-    def totals(self, grads: Groups) -> list[NDArray]:
-        """Return each parameter's gradient, summed over devices and workers."""
+    def totals(self, grads: Groups, indices: Sequence[Index] | None = None) -> list[NDArray]:
+        """Return each parameter's gradient, summed over devices and workers. `indices` say whose they are."""
         if not self._is_foreign:
             return self._lockstep.sum(sum_devices(grads), self.optimizer)
         totals = [group[0].copy() for group in grads]
-        for key, (group, total) in enumerate(zip(grads, totals)):
+        keys = range(len(grads)) if indices is None else map(self.optimizer._name_of, indices)
+        for key, group, total in zip(keys, grads, totals):
             self.kvstore.pushpull(key, [array.copy() for array in group], out=total)
         return totals
 
@@ -88,7 +100,7 @@ class Synchronizer:
         if self.kvstore is None:
             self.update(indices, grads, weights)
             return
-        totals, firsts = self.totals(grads), [group[0] for group in weights]
+        totals, firsts = self.totals(grads, indices), [group[0] for group in weights]
         with WholeStep():
             self.updater(list(indices), totals, firsts)
             del totals
@@ -97,10 +109,10 @@ class Synchronizer:
         for idle in self.updaters[1:]:
             idle.states.clear()  # left by a load, and out of date from here on
 
-    def allreduce(self, grads: Groups) -> None:
+    def allreduce(self, grads: Groups, indices: Sequence[Index] | None = None) -> None:
         """Replace every device's gradient with the sum over devices and workers."""
         if self.kvstore is not None:
-            copy_out(self.totals(grads), grads)
+            copy_out(self.totals(grads, indices), grads)
 
     def update(self, indices: Sequence[Index], grads: Groups, weights: Groups) -> None:
         """Update each device's copy by its own gradient."""
@@ -131,9 +143,6 @@ class Synchronizer:
 
     def restore(self, saved: saving.Saved, hyper_parameters: bool = False) -> None:
         """Like `load_states`, for what `saving.read` has parsed."""
-        optimizer = self.optimizer
-        indices = {name: index for index, name in optimizer.idx2name.items()}
-        indices |= {parameter.name: index for index, parameter in optimizer.param_dict.items()}
-        saved.renumber(indices)
+        indices = saved.renumber_for(self.optimizer)
         weights = {indices[name]: array for name, array in self._weights.items() if name in indices}
         restore(self.updaters, saved, hyper_parameters, weights)

@@ -54,6 +54,13 @@ class Saved:
         self.tables = [{indices.get(key, key): state for key, state in table.items()} for table in self.tables]
         self.counts = self.counts and {indices.get(key, key): count for key, count in self.counts.items()}
 
+    def renumber_for(self, optimizer: Optimizer) -> dict[str, Index]:
+        """Use the indices that an optimizer has for its model's parameters, and return them by name."""
+        indices = {name: index for index, name in optimizer.idx2name.items()}
+        indices |= {parameter.name: index for index, parameter in optimizer.param_dict.items()}
+        self.renumber(indices)
+        return indices
+
     def imposes(self, settings: bool) -> bool:
         """Whether the file's optimizer, with all its settings, takes the place of the present one."""
         return self.optimizer is not None and (settings or self.initial is None)

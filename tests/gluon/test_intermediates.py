@@ -89,15 +89,27 @@ def test_an_intermediate_that_is_also_an_output_gets_both_gradients_and_can_add(
     assert block.get_intermediate("hidden").data().grad.asscalar() == 8
 
 
-def test_an_input_that_is_marked_after_its_use_is_reported():
+def test_an_input_that_is_marked_after_its_use_is_refused():
     class Late(gluon.Block):
         def forward(self, x):
             y = x * x + 1
             self.intermediate("x", x)
             return y
 
-    with mx.autograd.record(), pytest.warns(UserWarning, match="'x' was used before it was marked"):
+    with mx.autograd.record(), pytest.raises(mx.MXNetError, match="'x' was used before it was marked"):
         Late()(mx.nd.ones(1))
+
+
+def test_a_marked_input_may_be_detached_afterwards():
+    class Detaching(gluon.Block):
+        def forward(self, x):
+            return self.intermediate("x", x) * x.detach()
+
+    x = mx.nd.array([3])
+    with mx.autograd.record():
+        y = Detaching()(x)
+    y.backward()
+    assert x.grad.asscalar() == 3
 
 
 def test_mistakes_are_named():

@@ -104,8 +104,8 @@ def test_a_load_that_fails_changes_nothing(tmp_path):
     assert values(net) == before
 
 
-def test_a_load_that_matches_nothing_warns():
-    with pytest.warns(UserWarning, match="Nothing was loaded"):
+def test_a_load_that_matches_nothing_is_refused():
+    with pytest.raises(mx.MXNetError, match="Nothing can be loaded"):
         mlp().collect_params().load_dict({"arg:other": mx.nd.ones(1)}, allow_missing=True, ignore_extra=True)
 
 

@@ -1,5 +1,3 @@
-import warnings
-
 import numpy as np
 import pytest
 
@@ -110,14 +108,32 @@ def test_divergence_is_reported_once():
     assert len(caught) == 1
 
 
-def test_labels_beyond_the_last_class_are_reported_once():
+@pytest.mark.parametrize("stray", [3, -1])
+def test_a_label_outside_the_classes_is_refused_unless_it_is_masked(stray):
+    loss, scores, labels = gluon.loss.SoftmaxCrossEntropyLoss(), mx.nd.ones((2, 3)), mx.nd.array([1, stray])
+    assert loss(scores, labels, mx.nd.array([[1], [0]])).asnumpy().tolist() == pytest.approx([np.log(3), 0])
+    for weights in ((), (mx.nd.array([[0], [1]]),)):
+        with pytest.raises(mx.MXNetError, match=f"label {stray}, but there are 3 classes"):
+            loss(scores, labels, *weights)
+
+
+def test_a_computed_label_outside_the_classes_is_refused_some_calls_later(tier):
     loss, scores = gluon.loss.SoftmaxCrossEntropyLoss(), mx.nd.ones((2, 3))
-    with warnings.catch_warnings(action="error"):
-        loss(scores, mx.nd.array([0, 2]))
-    with pytest.warns(UserWarning, match="label 3.*3 classes") as caught:
-        for _ in range(3):
-            loss(scores, mx.nd.array([1, 3]))
-    assert len(caught) == 1
+    with pytest.raises(mx.MXNetError, match="label 3"):
+        for shift in [0] * 20 + [1] + [0] * 20:
+            loss(scores, mx.nd.array([0, 2]) + shift).wait_to_read()
+
+
+def test_the_old_gradient_of_an_idle_context_stays_out_of_the_sum():
+    param = gluon.Parameter("w", shape=1, init="zeros")
+    param.initialize(ctx=[mx.cpu(0), mx.cpu(1)])
+    trainer = gluon.Trainer([param], "sgd", {"learning_rate": 1})
+    for used in (2, 1):
+        with mx.autograd.record():
+            losses = [array * 1 for array in param.list_data()[:used]]
+        mx.autograd.backward(losses)
+        trainer.step(1, ignore_stale_grad=True)
+    assert param.data(mx.cpu(1)).asscalar() == -3
 
 
 @pytest.mark.parametrize(

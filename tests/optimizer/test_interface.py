@@ -171,3 +171,11 @@ def test_many_parameters_are_updated_in_groups_all_or_none(monkeypatch):
         updater(list(range(5)), [*grads[:4], mx.nd.ones(2)], weights)
     assert [weight.asscalar() for weight in weights] == [-1, -20, -300, -4000, -50000]
     assert optimizer.num_update == 1
+
+
+def test_a_hand_written_update_on_two_devices_finds_the_multipliers():
+    optimizer = mx.optimizer.SGD(learning_rate=0.25)
+    attach(optimizer, ["a_weight", "a_bias"], FROZEN)
+    arrays, grads = ([[mx.nd.ones(1, mx.cpu(at)) for at in range(2)] for _ in range(2)] for _ in range(2))
+    mx.model._update_params(arrays, grads, mx.optimizer.get_updater(optimizer), 2)
+    assert [[array.asscalar() for array in copies] for copies in arrays] == [[0.75, 0.75], [1, 1]]

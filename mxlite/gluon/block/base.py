@@ -108,7 +108,7 @@ class Block(Marking):
                 hook(self, args)
         output = self._compute(args, kwargs)
         if self._marks and not getattr(self, "_active", False):
-            self._warn_of_late_marks(output)
+            self._refuse_late_marks(output)
         if self._forward_hooks:
             for hook in list(self._forward_hooks.values()):
                 hook(self, args, output)

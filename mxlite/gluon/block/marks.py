@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ...base import MXNetError, as_list, suggest, warn
+from ...base import MXNetError, as_list, suggest
 from ...ndarray import NDArray
 from ...tape import state
 from ..arguments import one_of
@@ -36,13 +36,13 @@ def follow(array: Any, grad_req: str) -> bool:
     return needed
 
 
-def _used_as_constant(array: NDArray, output: NDArray) -> bool:
-    """Whether a recorded call behind `output` took the values of `array` without its place on the tape."""
+def _used_before(array: Any, output: NDArray) -> bool:
+    """Whether a recorded call behind `output` took the values of `array` before it had its place on the tape."""
     stack = [] if output._node is None else [output._node[0]]
-    seen, value = set(stack), array.value
+    seen, value, placed = set(stack), array.value, array._node[0].order
     while stack:
         entry = stack.pop()
-        if any(node is None and given is value for node, given in zip(entry.parents, entry.inputs)):
+        if entry.order < placed and any(given is value for given in entry.inputs):
             return True
         parents = {node[0] for node in entry.parents if node is not None} - seen
         seen |= parents
@@ -63,13 +63,13 @@ class Marking:
             raise TypeError(f"The intermediate {key!r} must be an array, not of type {type(array).__name__}.")
         self._marks[key] = Intermediate(key, array, one_of("grad_req", grad_req, ("write", "add", "null")))
 
-    def _warn_of_late_marks(self, result: Any) -> None:
+    def _refuse_late_marks(self, result: Any) -> None:
         output = first_tensor(result)
         for mark in self._marks.values():
-            if mark._followed and isinstance(output, NDArray) and _used_as_constant(mark.data(), output):
-                warn(
-                    f"The input {mark.name!r} was used before it was marked, or through detach(), and its gradient "
-                    "leaves out those uses. Mark it at the start of the forward pass, or call attach_grad() on it."
+            if mark._followed and isinstance(output, NDArray) and _used_before(mark.data(), output):
+                raise MXNetError(
+                    f"The input {mark.name!r} was used before it was marked, and its gradient would leave out those "
+                    "uses. Mark it at the start of the forward pass, or call attach_grad() on it."
                 )
 
     def intermediate(self, names: str | Sequence[str], var_arrays: Any, grad_req: str = "write") -> Any:

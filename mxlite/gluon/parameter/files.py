@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 
 from ... import ndarray
-from ...base import MXNetError, PathLike, suggest, warn
+from ...base import MXNetError, PathLike, suggest
 from ...ndarray import NDArray
 from .single import Contexts, Parameter, ParameterError
 
@@ -60,8 +60,8 @@ def restore(
             "Pass ignore_extra=True to skip those arrays."
         )
     if missing and extra and not pairs:
-        warn(
-            f"Nothing was loaded from {source}: it has {_few(extra)}, but the parameters are {_few(missing)}. "
+        raise ParameterError(
+            f"Nothing can be loaded from {source}: it has {_few(extra)}, but the parameters are {_few(missing)}. "
             "Check the prefix of the block."
         )
     for param, array in pairs:

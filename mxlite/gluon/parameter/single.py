@@ -9,7 +9,7 @@ import numpy as np
 
 from ... import autograd, initializer, ndarray, symbol
 from ...base import MXNetError, Shape, as_dtype, as_list, warn
-from ...context import Context, as_context, cpu, current_context
+from ...context import Context, as_context, cpu
 from ...ndarray import NDArray, dispatch
 from ...ops.core.operation import merge_shapes
 from ...util import is_np_array, is_np_shape
@@ -25,6 +25,10 @@ class DeferredInitializationError(MXNetError):
 
 class ParameterError(MXNetError, AssertionError):
     """A value does not fit a parameter. MXNet asserts here, and some programs catch that."""
+
+
+class UninitializedError(MXNetError, ValueError):
+    """A parameter without values was to be moved. MXNet raises the second base, and programs catch it."""
 
 
 class _Postponed(NamedTuple):
@@ -61,6 +65,9 @@ class Parameter:
     of the block. Whatever `stype` and `grad_stype` say, the value and the gradient are stored dense.
     """
 
+    # MXNet's bookkeeping, which programs copy from one Parameter to another. Here `_data` alone says it all.
+    _ctx_map = _trainer = None
+
     def __init__(
         self,
         name: str = "weight",
@@ -77,7 +84,6 @@ class Parameter:
     ) -> None:
         self._data: list[NDArray] | None = None
         self._ctx_list: list[Context] = []
-        self._by_context: dict[str, NDArray] = {}
         self._deferred_init: _Postponed | None = None
         self._var: symbol.Symbol | None = None
         self._shape: Shape | None = None
@@ -150,7 +156,14 @@ class Parameter:
 
     @property
     def _grad(self) -> list[NDArray] | None:
-        return None if self._data is None or self._grad_req == "null" else self.list_grad()
+        return None if self._data is None or self._grad_req == "null" else [array.grad for array in self._data]
+
+    @_grad.setter
+    def _grad(self, buffers: list[NDArray] | None) -> None:
+        if self._data is not None and buffers is not None:
+            for array, buffer in zip(self._data, buffers, strict=True):
+                if array.grad is not buffer:
+                    autograd.mark_variables([array], [buffer], self._grad_req)
 
     def initialize(
         self, init: Any = None, ctx: Contexts = None, default_init: Any = None, force_reinit: bool = False
@@ -171,7 +184,7 @@ class Parameter:
             self._finish_deferred_init()
 
     def _finish_deferred_init(self) -> None:
-        if self._deferred_init is None:
+        if not self._deferred_init:
             return
         if not self._shape_is_known:
             raise DeferredInitializationError(
@@ -186,9 +199,9 @@ class Parameter:
             (default if isinstance(default, initializer.Initializer) or own is None else own)(
                 initializer.InitDesc(self.name, {"__init__": chosen}), array.as_np_ndarray() if is_np_array() else array
             )
-            self._place(array, contexts)
+            self._init_impl(array, contexts)
 
-    def _place(self, array: NDArray, contexts: list[Context]) -> None:
+    def _init_impl(self, array: NDArray, contexts: list[Context]) -> None:
         """Make copies of `array` the parameter's new arrays."""
         numpy = is_np_array() or (self._data is not None and self._data[0].numpy_semantics)
         with aside():
@@ -199,7 +212,6 @@ class Parameter:
     def _adopt(self, arrays: list[NDArray]) -> None:
         self._data, self._deferred_init = arrays, None
         self._ctx_list = [array.context for array in arrays]
-        self._by_context = {array.context.label: array for array in arrays}
         self._init_grad()
 
     def _init_grad(self) -> None:
@@ -229,7 +241,7 @@ class Parameter:
         saved_wins = one_of("dtype_source", dtype_source, ("current", "saved")) == "saved"
         if saved_wins and as_dtype(data.dtype) != as_dtype(self._dtype):
             self.cast(data.dtype)
-        if self._data is None and (ctx is not None or self._deferred_init is None):
+        if self._data is None and (ctx is not None or not self._deferred_init):
             self._deferred_init = _Postponed(None, as_contexts(ctx), None)
         self.set_data(data)
 
@@ -240,7 +252,7 @@ class Parameter:
             data = _converted(data, self._dtype)
             self.shape = data.shape if self._shape != () or data.size != 1 else ()
             if self._data is None:
-                self._place(data, contexts)
+                self._init_impl(data, contexts)
             else:
                 for array in self._data:
                     (data if data.shape == array.shape else data.reshape(array.shape)).copyto(array)
@@ -257,9 +269,10 @@ class Parameter:
 
     def reset_ctx(self, ctx: Contexts) -> None:
         """Move the parameter to other contexts."""
-        self.list_ctx()
-        if self._deferred_init is None:
-            self._place(self._reduce(), as_contexts(ctx))
+        if self._data is None and not self._deferred_init:
+            raise UninitializedError(f"The parameter {self.name!r} cannot move: it has not been initialized.")
+        if not self._deferred_init:
+            self._init_impl(self._reduce(), as_contexts(ctx))
         else:
             self._deferred_init = self._deferred_init._replace(contexts=as_contexts(ctx))
 
@@ -273,49 +286,57 @@ class Parameter:
 
     def data(self, ctx: Context | None = None) -> NDArray:
         """Return the live array on `ctx`, which a parameter on one context does not need."""
-        if ctx is None:
-            arrays = self._data or self.list_data()
-            if len(arrays) == 1:
-                return arrays[0]
-            ctx = current_context()
-        try:
-            return self._by_context[ctx.label]
-        except (KeyError, AttributeError):
-            self.list_data()
-        found = self._by_context.get(as_context(ctx).label)
-        if found is None:
-            raise MXNetError(
-                f"The parameter {self.name!r} lives on {self._ctx_list}, but is needed on {ctx}: "
-                "move the input with as_in_context(), or the parameters with reset_ctx()."
-            )
-        return found
+        return self._check_and_get(self._data, ctx)
 
     def list_data(self) -> list[NDArray]:
         """Return the live array of each context."""
+        return list(self._data if self._data and not self._deferred_init else self._stored())
+
+    def _stored(self) -> list[NDArray]:
+        """Return the arrays themselves, whatever a subclass makes of them in `data`."""
         self._finish_deferred_init()
         if self._data is None:
             raise MXNetError(
                 f"The parameter {self.name!r} has not been initialized: call initialize() or load_parameters() on "
                 "its block first."
             )
-        return list(self._data)
+        return self._data
+
+    def _check_and_get(self, arrays: list[NDArray] | None, ctx: Any) -> Any:
+        """Return the one of `arrays`, by default the values, that is on `ctx`; all of them if `ctx` is `list`."""
+        arrays = arrays or self._stored()
+        if ctx is list:
+            return arrays
+        if ctx is None and len(arrays) == 1:
+            return arrays[0]
+        ctx = ctx if type(ctx) is Context else as_context(ctx)
+        for array in arrays:
+            if array.context.label == ctx.label:
+                return array
+        raise MXNetError(
+            f"The parameter {self.name!r} lives on {self.list_ctx()}, but is needed on {ctx}: "
+            "move the input with as_in_context(), or the parameters with reset_ctx()."
+        )
+
+    def _gradients(self) -> list[NDArray]:
+        gradients = [array.grad for array in self._data or self._stored()]
+        if gradients[0] is None:
+            raise MXNetError(f"The parameter {self.name!r} has no gradient: its grad_req is {self._grad_req!r}.")
+        return gradients
 
     def grad(self, ctx: Context | None = None) -> NDArray:
         """Return the gradient buffer on `ctx`."""
-        gradient = self.data(ctx).grad
-        if gradient is None:
-            raise MXNetError(f"The parameter {self.name!r} has no gradient: its grad_req is {self._grad_req!r}.")
-        return gradient
+        return self._check_and_get(self._gradients(), ctx)
 
     def list_grad(self) -> list[NDArray]:
         """Return the gradient buffer of each context."""
-        return [self.grad(array.context) for array in self.list_data()]
+        return self._gradients()
 
     def list_ctx(self) -> list[Context]:
         """Return the contexts that the parameter is on, or will be on once its shape is known."""
-        if self._deferred_init is not None:
+        if self._deferred_init:
             return list(self._deferred_init.contexts)
-        return [array.context for array in self.list_data()]
+        return [array.context for array in self._stored()]
 
     def row_sparse_data(self, row_id: NDArray) -> NDArray:
         """Return a `row_sparse` copy that holds the rows `row_id`, on their context."""
