@@ -28,6 +28,9 @@ class Trainer:
     `_allreduce_grads` and `_update`. The other private names are MXNet's too, since programs use them.
     """
 
+    # Set by `contrib.amp.init_trainer`.
+    _amp_loss_scaler: Any = None
+
     def __init__(
         self,
         params: ParameterDict | Mapping[str, Parameter] | Iterable[Parameter],
@@ -119,7 +122,8 @@ class Trainer:
         self._prepare(batch_size)
         if ignore_stale_grad:
             self._clear_stale_parts()
-        if self._replaces("_allreduce_grads") or self._replaces("_update"):
+        # An overflow is looked for in the sum, so that all workers skip the same steps.
+        if self._amp_loss_scaler or self._replaces("_allreduce_grads") or self._replaces("_update"):
             self._allreduce_grads()
             self._update(ignore_stale_grad)
             return
@@ -180,7 +184,8 @@ class Trainer:
 
     def _update(self, ignore_stale_grad: bool = False) -> None:
         indices, grads, weights = self._due(ignore_stale_grad)
-        self._sync.update(indices, grads, weights)
+        if not (self._amp_loss_scaler and self._amp_loss_scaler.has_overflow(self._params)):
+            self._sync.update(indices, grads, weights)
         self._finish(indices, weights)
 
     def _clear_stale_parts(self) -> None:
@@ -238,6 +243,8 @@ class Trainer:
     def save_states(self, fname: PathLike) -> None:
         """Save the optimizer's states, update counts, schedule and hyper-parameters, atomically."""
         self._optimizer.numbering = self._numbering()
+        if self._amp_loss_scaler:
+            self._optimizer.loss_scaling = self._amp_loss_scaler.loss_scale, self._amp_loss_scaler.streak
         self._sync.save_states(fname)
 
     def load_states(self, fname: PathLike) -> None:
@@ -248,6 +255,8 @@ class Trainer:
         if isinstance(theirs, dict) and theirs.keys() != ours.keys() and _is_numbering(theirs, len(ours)):
             saved.renumber(dict(zip(theirs.values(), ours.values())))
         self._sync.restore(saved, hyper_parameters=True)
+        if self._amp_loss_scaler and "loss_scaling" in vars(self._optimizer):
+            self._amp_loss_scaler.loss_scale, self._amp_loss_scaler.streak = vars(self._optimizer).pop("loss_scaling")
 
     def _numbering(self) -> dict[Any, int]:
         """Return each parameter's number by its name, in the order in which they were given."""

@@ -5,11 +5,21 @@ import re
 from pathlib import Path
 from typing import TypeVar
 
-from ...base import MXNetError, PathLike
+from ...base import MXNetError, PathLike, suggest
 from ..block import Block
 from ..parameter.single import Contexts
 
 Network = TypeVar("Network", bound=Block)
+
+# The SHA-1 of each model's file, by name. Libraries enter their own here.
+_model_sha1: dict[str, str] = {}
+
+
+def short_hash(name: str) -> str:
+    """Return the digits that follow a listed model's name in the name of its file."""
+    if name not in _model_sha1:
+        raise ValueError(f"No hash is listed for the model {name!r}.{suggest(name, _model_sha1)}")
+    return _model_sha1[name][:8]
 
 
 def get_model_file(name: str, root: PathLike | None = None) -> str:
@@ -18,7 +28,8 @@ def get_model_file(name: str, root: PathLike | None = None) -> str:
     `root` defaults to the folder "models" in $MXNET_HOME, or in ~/.mxnet.
     """
     folder = Path(Path(os.environ.get("MXNET_HOME", "~/.mxnet"), "models") if root is None else root).expanduser()
-    pattern = re.compile(re.escape(name) + r"(-[0-9a-f]{8})?\.params")
+    digits = short_hash(name) if name in _model_sha1 else "[0-9a-f]{8}"
+    pattern = re.compile(rf"{re.escape(name)}(-{digits})?\.params")
     found = sorted(path.name for path in folder.glob("*.params") if pattern.fullmatch(path.name))
     if not found:
         raise MXNetError(
