@@ -30,6 +30,9 @@ MAX_POLLING_SECONDS = 2e-4
 # A Trainer's step up to this size waits for what comes next. If that is a read of the loss, the loss is computed first,
 # and Python goes on during the backward pass. Beside larger steps Python's time is small.
 MAX_WAITING_BYTES = 32 * 2**20
+# A backward pass that touches more than this may not fit in memory. It starts before the next call is pushed, so that
+# its failure is raised while the weights are still whole. Beside it, launching the update by itself costs nothing.
+MAX_UNTRIED_BYTES = 64 * 2**20
 # On a CPU each started run holds its memory already, so a start waits for earlier runs while they would exceed this.
 MAX_STARTED_BYTES = 256 * 2**20
 # JAX starts at most 32 runs ahead, so smaller ones need no watching.
@@ -119,7 +122,8 @@ def should_start(pending: Pending, event: "Event | Step") -> bool:
     if not isinstance(event, Event):
         # A repeated heavy step means a loop. Fusing its rounds would make a new program for each length.
         is_new_round = event in pending.heavy or (pending.after_update and event.kernel.heavy)
-        return is_new_round or pending.calls >= MAX_PENDING_CALLS or pending.nbytes > MAX_PENDING_BYTES
+        is_untried = pending.after_backward and pending.footprint > MAX_UNTRIED_BYTES
+        return is_new_round or is_untried or pending.calls >= MAX_PENDING_CALLS or pending.nbytes > MAX_PENDING_BYTES
     if pending.after_update or event is Event.UPDATE or event is Event.RESULT:
         return True
     if event is Event.TRAINER_STEP:

@@ -143,6 +143,8 @@ class Plan:
                     outputs, entry = engine.push_step(step, inputs, ctx, numbers), None
                 else:
                     outputs, entry = tape.call(step, inputs, sources, ctx, numbers, step.kernel.heavy)
+            if tape.state.inspector is not None:
+                tape.state.inspector.stage(self, stage.part, form, inputs, numbers, outputs, entry, ctx)
             if len(outputs) > stage.count:
                 varied = None if parents is None or ctx.device_type == "gpu" else tuple(map(bool, parents))
                 mover, slots, seen = self.moved(stage, varied)
