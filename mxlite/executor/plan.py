@@ -62,6 +62,9 @@ class Plan:
     """The stages of a graph. Slots hold the variables, and then the outputs of each stage.
 
     The gradient of each head in `taps` can be attached whole, since its uses inside the graph come in later stages.
+
+    Attributes:
+        only_predicts: Whether its predictions may be handed to another runtime.
     """
 
     def __init__(self, graph: Graph, taps: Collection[int] = (), compute_dtype: np.dtype | None = None) -> None:
@@ -73,6 +76,7 @@ class Plan:
             heads[Output(Node(copy, head.name, {}, [head]), 0) if is_shared else head] = None
         self.graph = Graph(heads)
         self.compute_dtype = compute_dtype
+        self.only_predicts = False
         slots = {Output(node, 0): at for at, node in enumerate(self.graph.variables)}
         self.stages = [_Stage(part, slots) for part in divide(self.graph, {graph.heads[at].node for at in taps})]
         self.heads = [slots[head] for head in heads]
