@@ -35,14 +35,14 @@ PIPELINES = {
 
 def write_images(path, count):
     """Write 500 x 375 JPEGs of about 60 kB, smooth with some grain, as photographs are."""
-    from PIL import Image
+    import cv2
 
     from mxlite import recordio
 
     random, encoded = np.random.default_rng(0), []
     for label in range(32):
-        smooth = Image.fromarray(random.integers(0, 256, (40, 50, 3), np.uint8)).resize((500, 375), Image.BICUBIC)
-        pixels = np.asarray(smooth) + random.integers(-8, 8, (375, 500, 3))
+        smooth = cv2.resize(random.integers(0, 256, (40, 50, 3), np.uint8), (500, 375), interpolation=cv2.INTER_CUBIC)
+        pixels = smooth + random.integers(-8, 8, (375, 500, 3))
         encoded.append(recordio.pack_img((0, label, 0, 0), pixels, quality=90))
     with recordio.MXRecordIO(path, "w") as writer:
         for position in range(count):

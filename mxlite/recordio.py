@@ -242,12 +242,11 @@ def pack_img(header: Any, img: Any, quality: int = 95, img_fmt: str = ".jpg") ->
     array = np.atleast_3d(img)
     if np.ndim(img) not in (2, 3) or array.shape[2] not in (1, 3, 4) or not array.size:
         raise MXNetError(f"pack_img needs an image of shape (height, width, 1, 3 or 4), not {np.shape(img)}.")
-    return pack(header, images.encode(images.swap_red_and_blue(array), img_fmt, quality))
+    return pack(header, images.encode(array, img_fmt, quality))
 
 
 def unpack_img(s: bytes, iscolor: int = -1) -> tuple[IRHeader, np.ndarray]:
-    """`unpack` and decode: to BGR if `iscolor` is 1, to a grey (height, width) array if 0, and as stored if -1."""
+    """`unpack` and decode by OpenCV's flag `iscolor`: 1 for BGR, 0 for grey (height, width), -1 for as stored."""
     header, encoded = unpack(s)
-    channels = None if iscolor < 0 else 3 if iscolor else 1
-    array = images.swap_red_and_blue(images.decode(encoded, channels, f"The record with id {header.id}"))
+    array = images.decode(encoded, iscolor, f"The record with id {header.id}")
     return header, array[..., 0] if array.shape[2] == 1 else array

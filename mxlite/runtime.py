@@ -24,12 +24,12 @@ class Feature(NamedTuple):
 
 
 def feature_list() -> list[Feature]:
-    """Return every feature. OPENCV stands for image decoding, which Pillow does here."""
+    """Return every feature. OPENCV is on if `cv2` is installed."""
     cuda = any("cuda" in kind.lower() for kind in accelerator_kinds())
     states = {
         **dict.fromkeys(("CUDA", "CUDNN", "NCCL"), cuda),
         **dict.fromkeys(("LAPACK", "DIST_KVSTORE", "INT64_TENSOR_SIZE", "PROFILER"), True),
-        "OPENCV": importlib.util.find_spec("PIL") is not None,
+        "OPENCV": importlib.util.find_spec("cv2") is not None,
         **dict.fromkeys(_NEVER.split(), False),
     }
     return [Feature(*state) for state in states.items()]

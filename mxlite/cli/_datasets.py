@@ -145,7 +145,7 @@ def _records(path: Path, shape: Shape | None, batch_size: int | None, scratch: P
         raise MXNetError(f"{path} has records with several labels, but classification takes one for each image.")
     classes = _count_classes(np.concatenate(labels), path)
     if shape is None:
-        height, width, channels = images.decode(read(0)[1], None, f"The first record of {path}").shape
+        height, width, channels = images.decode(read(0)[1], images.ANY_COLOUR, f"The first record of {path}").shape
         shape = (min(channels, 3), height, width)
     iterators = []
     for name, part in zip(("train", "test"), parts):

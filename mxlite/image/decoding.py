@@ -30,8 +30,9 @@ def decode(encoded: bytes, source: str, flag: int = 1, to_rgb: bool = True, out:
     """Do the work of `imdecode`. `source` names the image in errors."""
     if flag < 0:
         raise MXNetError(f"flag must be 0 for grey or 1 for colour, not {flag}.")
-    pixels = images.decode(encoded, 3 if flag else 1, source)
-    return delivered(host.fresh(pixels if to_rgb else images.swap_red_and_blue(pixels)), out)
+    # MXNet applies EXIF orientation in its record iterators, but not here.
+    pixels = images.decode(encoded, (images.COLOUR if flag else images.GREY) | images.UNTURNED, source)
+    return delivered(host.fresh(images.swap_red_and_blue(pixels) if to_rgb else pixels), out)
 
 
 def delivered(result: NDArray, out: NDArray | None) -> Any:

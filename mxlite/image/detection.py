@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..base import FLOAT32, MXNetError, PathLike, import_extra
+from ..base import FLOAT32, MXNetError, PathLike
 from ..formats import images
 from ..io import boxes, host, pixels
 from ..ndarray import NDArray
@@ -149,20 +149,20 @@ class ImageDetIter(ImageIter):
         """Yield the remaining augmented images as BGR arrays with their boxes drawn, undoing `std` and `mean`."""
         if waitKey is not None:
             raise MXNetError(f"mxlite opens no window ({window_name!r}): leave out waitKey, and show what is yielded.")
-        drawing = import_extra("PIL.ImageDraw", "image")
+        cv2 = images.opencv()
         while examples := self._examples(1):
             planes, objects = examples[0]
             image = planes.transpose(1, 2, 0) * _term("std", std, 1) + _term("mean", mean, 0)
             image = pixels.saturate(image) if clip else image.astype(np.int64).astype(np.uint8)
-            canvas = images.from_pixels(images.swap_red_and_blue(image)).convert("RGB")
-            pen = drawing.Draw(canvas)
+            canvas = cv2.cvtColor(image, cv2.COLOR_RGB2BGR if image.shape[2] == 3 else cv2.COLOR_GRAY2BGR)
             for kind, *corners in objects[objects[:, 1] >= 0, :5].tolist():
                 ink = tuple(map(int, color if color is not None else [random.randrange(256) for _ in range(3)]))
-                outline = (corners * np.tile(canvas.size, 2)).tolist()
-                pen.rectangle(outline, outline=ink, width=thickness)
+                left, top, right, bottom = (corners * np.tile(canvas.shape[1::-1], 2)).astype(int).tolist()
+                cv2.rectangle(canvas, (left, top), (right, bottom), ink, thickness)
                 if id2labels and int(kind) in id2labels:
-                    pen.text((outline[0] + thickness, outline[1] + thickness), str(id2labels[int(kind)]), ink)
-            yield np.array(canvas)
+                    place = left + 2 * thickness, top + 2 * thickness + 10
+                    cv2.putText(canvas, str(id2labels[int(kind)]), place, cv2.FONT_HERSHEY_SIMPLEX, 0.4, ink)
+            yield canvas
 
 
 def _term(name: str, given: Any, neutral: int) -> Any:

@@ -5,9 +5,7 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from ..formats.images import Unread
 from ..ops.core import colours
-from ..ops.resampling import BILINEAR
 from . import pixels
 from .image_options import ClassificationOptions
 from .pixels import Box
@@ -15,31 +13,22 @@ from .pixels import Box
 _CROP_ATTEMPTS = 10
 
 
-def augment(decoded: Unread, options: ClassificationOptions, random: Generator) -> np.ndarray:
+def augment(image: np.ndarray, options: ClassificationOptions, random: Generator) -> np.ndarray:
     """Resize, warp, pad, crop, change the colours and mirror, in that order."""
-    image = _recolour(_reshape(decoded, options, random), options, random) if options.aug_seq else decoded[:, :]
+    if options.aug_seq:
+        image = _recolour(_reshape(image, options, random), options, random)
     return image[:, ::-1] if options.mirror or (options.rand_mirror and random.random() < 0.5) else image
 
 
-def _reshape(decoded: Unread, options: ClassificationOptions, random: Generator) -> np.ndarray:
-    warps, pad = _warps(options), options.pad
-    if not warps and max(pad, options.resize) <= 0:
-        return _crop(decoded, options, random)
-    image: pixels.Image = decoded
+def _reshape(image: np.ndarray, options: ClassificationOptions, random: Generator) -> np.ndarray:
     if options.resize > 0:
         size = pixels.shorter_side_to(options.resize, image.shape[1], image.shape[0])
-        _, height, width = options.data_shape
-        plain = not (warps or pad > 0 or options.random_resized_crop) and options.max_crop_size == -1
-        if plain and size[0] >= width and size[1] >= height:
-            # What the crop would throw away need not be computed.
-            box = _place(size[::-1], width, height, random if options.rand_crop else None)
-            return pixels.resize(image, *size, options.inter_method, random, box)
         image = pixels.resize(image, *size, options.inter_method, random)
-    if warps:
-        image = _warp(image[:, :], options, random)
-    if pad > 0:
+    if _warps(options):
+        image = _warp(image, options, random)
+    if (pad := options.pad) > 0:
         canvas = Box(pad, pad, image.shape[1] + 2 * pad, image.shape[0] + 2 * pad)
-        image = pixels.embed(image[:, :], canvas, options.fill_value)
+        image = pixels.embed(image, canvas, options.fill_value)
     return _crop(image, options, random)
 
 
@@ -67,10 +56,10 @@ def _warp(image: np.ndarray, options: ClassificationOptions, random: Generator) 
     stretch = np.diag([1, ratio]) * 2 * scale / (1 + ratio)
     matrix = np.array([[1, shear], [0, 1]]) @ stretch @ np.array([[cos, sin], [-sin, cos]])
     height, width = (max(1, float(np.clip(scale * side, *limits))) for side in image.shape[:2])
-    return pixels.warp(image, matrix, width, height, options.inter_method, options.fill_value)
+    return pixels.warp(image, matrix, (width, height), options.inter_method, options.fill_value, random)
 
 
-def _crop(image: pixels.Image, options: ClassificationOptions, random: Generator) -> np.ndarray:
+def _crop(image: np.ndarray, options: ClassificationOptions, random: Generator) -> np.ndarray:
     _, height, width = options.data_shape
     box = None
     if options.random_resized_crop and (options.aspect_ratios, options.min_random_area) != ((1, 1), 1):
@@ -79,9 +68,7 @@ def _crop(image: pixels.Image, options: ClassificationOptions, random: Generator
         side = min(int(random.integers(options.min_crop_size, options.max_crop_size + 1)), *image.shape[:2])
         box = _place(image.shape, side, side, random if options.rand_crop else None)
     if box is not None:
-        if options.random_resized_crop and options.inter_method == BILINEAR:
-            return pixels.rough_bilinear(image, box, width, height)
-        return pixels.resize_box(image, box, width, height, options.inter_method, random)
+        return pixels.resize(pixels.crop(image, box), width, height, options.inter_method, random)
     # A small image grows one side at a time, with the single-precision rounding that decides MXNet's sizes.
     if image.shape[0] < height:
         grown = int(np.float32(height) / np.float32(image.shape[0]) * np.float32(image.shape[1]))

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from ..base import FLOAT32, MXNetError, as_dtype, is_float, warn
+from ..base import FLOAT32, MXNetError, as_dtype, is_float
 from ..formats import arrays, images
-from ..formats.images import Unread
 from . import augment, augment_detection, boxes
 from .image_options import ClassificationOptions, DetectionOptions, RecordOptions
 from .record_source import RecordSource
@@ -25,7 +24,7 @@ class _RecordIter(MXDataIter):
     def __init__(self, options: type[RecordOptions], given: dict[str, Any]) -> None:
         self._running: set[Future[None]] = set()
         super().__init__(options, given)
-        images.pillow()
+        images.opencv()
         self._source = RecordSource(self._options)
         self._dtype, self._label_width = as_dtype(self._options.dtype), self._find_label_width()
         self._provide(self._options.data_shape, self._dtype, (self._label_width,), FLOAT32)
@@ -41,7 +40,7 @@ class _RecordIter(MXDataIter):
     def _find_label_width(self) -> int:
         raise NotImplementedError
 
-    def _prepare(self, decoded: Unread, label: np.ndarray, source: str, random: Generator) -> Block:
+    def _prepare(self, decoded: np.ndarray, label: np.ndarray, source: str, random: Generator) -> Block:
         """Return the augmented image and its row of the labels."""
         raise NotImplementedError
 
@@ -81,7 +80,7 @@ class _RecordIter(MXDataIter):
         seed = options.seed if options.seed_aug is None else options.seed_aug
         random = np.random.default_rng([seed % 2**64, lap, address, 1])
         header, encoded, source = self._source.read(address)
-        decoded = Unread(encoded, options.data_shape[0], source)
+        decoded = images.decode_rgb(encoded, options.data_shape[0], source)
         image, label = self._prepare(decoded, header.label, source, random)
         return header.id, image.transpose(2, 0, 1), label, random
 
@@ -132,15 +131,15 @@ class ImageRecordIter(_RecordIter):
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(ClassificationOptions, kwargs)
         if not is_float(self._dtype) and (self._options.max_random_contrast or self._options.max_random_illumination):
-            warn(
-                f"max_random_contrast and max_random_illumination have no effect on {self._dtype} pixels. "
+            raise MXNetError(
+                f"max_random_contrast and max_random_illumination cannot change {self._dtype} pixels. "
                 "Use dtype='float32', or `contrast` and `brightness`."
             )
 
     def _find_label_width(self) -> int:
         return self._options.label_width
 
-    def _prepare(self, decoded: Unread, label: np.ndarray, source: str, random: Generator) -> Block:
+    def _prepare(self, decoded: np.ndarray, label: np.ndarray, source: str, random: Generator) -> Block:
         if len(label) != self._label_width:
             raise MXNetError(f"{source} has {len(label)} labels, but label_width is {self._label_width}.")
         image = augment.augment(decoded, self._options, random)
@@ -188,10 +187,10 @@ class ImageDetRecordIter(_RecordIter):
             raise MXNetError(f"label_pad_width is {options.label_pad_width}, but the widest label has {widest} values.")
         return 4 + max(widest, options.label_pad_width)
 
-    def _prepare(self, decoded: Unread, label: np.ndarray, source: str, random: Generator) -> Block:
+    def _prepare(self, decoded: np.ndarray, label: np.ndarray, source: str, random: Generator) -> Block:
         if 0 < self._options.label_width != len(label):
             raise MXNetError(f"{source} has {len(label)} labels, but label_width is {self._options.label_width}.")
         header, objects = boxes.split_label(label, source)
-        image, objects = augment_detection.augment(decoded[:, :], objects, self._options, random)
+        image, objects = augment_detection.augment(decoded, objects, self._options, random)
         values = [image.shape[2], *image.shape[:2], header.size + objects.size, *header, *objects.ravel()]
         return image, np.array(values + [self._options.label_pad_value] * (self._label_width - len(values)))

@@ -1,5 +1,7 @@
-"""Changes to images of shape (height, width, channels), on the host, as OpenCV makes them."""
+"""Changes to images of shape (height, width, channels), on the host."""
 
+import functools
+import importlib.util
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +15,7 @@ INTERPOLATIONS = (0, 1, 2, 3, 4, BY_SIZE, AT_RANDOM)
 
 _HLS_LIMITS = np.array([180, 255, 255], np.float32)
 
-Image = np.ndarray | images.Unread
+_OPENCV_DTYPES = frozenset(map(np.dtype, ("uint8", "uint16", "int16", "float32", "float64")))
 
 
 class Box(NamedTuple):
@@ -25,7 +27,7 @@ class Box(NamedTuple):
     height: int
 
 
-def crop(image: Image, box: Box) -> np.ndarray:
+def crop(image: np.ndarray, box: Box) -> np.ndarray:
     """Return a view of part of an image."""
     return image[box.top : box.top + box.height, box.left : box.left + box.width]
 
@@ -50,122 +52,52 @@ def interpolation_for(old: tuple[int, int], new: tuple[int, int]) -> int:
     return resampling.AREA if new[0] < old[0] and new[1] < old[1] else resampling.BILINEAR
 
 
-def resize(
-    image: Image, width: int, height: int, method: int, random: np.random.Generator, part: Box | None = None
-) -> np.ndarray:
-    """Resize by one of `INTERPOLATIONS`, and return only `part` of the result if given."""
-    return resize_box(image, _whole(image), width, height, method, random, part)
-
-
-def resize_box(
-    image: Image, box: Box, width: int, height: int, method: int, random: np.random.Generator, part: Box | None = None
-) -> np.ndarray:
-    """Like `resize`, for what lies in `box`."""
+def _chosen(method: int, image: np.ndarray, width: int, height: int, random: np.random.Generator) -> int:
     if method == BY_SIZE:
-        method = interpolation_for((box.height, box.width), (height, width))
-    elif method == AT_RANDOM:
-        method = int(random.integers(5))
-    target = Box(0, 0, max(width, 1), max(height, 1))
-    if _is_usual(image, method) and box[2:] != target[2:]:
-        return _bilinear(image, box, target.width, target.height, part or target)
-    return crop(resampling.resize(crop(image, box), target.width, target.height, method), part or target)
+        return interpolation_for((image.shape[0], image.shape[1]), (height, width))
+    return int(random.integers(5)) if method == AT_RANDOM else method
+
+
+def resize(image: np.ndarray, width: int, height: int, method: int, random: np.random.Generator) -> np.ndarray:
+    """Resize by one of `INTERPOLATIONS`."""
+    return resample(image, max(width, 1), max(height, 1), _chosen(method, image, width, height, random))
 
 
 def resample(image: np.ndarray, width: int, height: int, method: int) -> np.ndarray:
     """Resize an image or a batch of them by a method from 0 to 4."""
-    if _is_usual(image, method) and image.shape[:2] != (height, width):
-        return _bilinear(image, _whole(image), width, height, Box(0, 0, width, height))
-    return resampling.resize(image, width, height, method)
+    if image.dtype not in _OPENCV_DTYPES or image.shape[-1] > 4 or not _has_opencv():
+        # The operator's formula takes any array, and needs no extra.
+        return resampling.resize(image, width, height, method)
+    if image.ndim == 4:
+        return np.stack([resample(one, width, height, method) for one in image])
+    cv2 = images.opencv()
+    # Intel's routines, which MXNet's OpenCV lacked, round otherwise. The switch is this thread's own.
+    uses_ipp = cv2.ipp.useIPP()
+    cv2.ipp.setUseIPP(False)
+    try:
+        return np.atleast_3d(cv2.resize(image, (int(width), int(height)), interpolation=int(method)))
+    finally:
+        cv2.ipp.setUseIPP(uses_ipp)
 
 
-def _whole(image: Image) -> Box:
-    return Box(0, 0, image.shape[1], image.shape[0])
+@functools.cache
+def _has_opencv() -> bool:
+    return importlib.util.find_spec("cv2") is not None
 
 
-def _is_usual(image: Image, method: int) -> bool:
-    return method == resampling.BILINEAR and image.dtype == np.uint8 and len(image.shape) == 3 and image.shape[2] <= 4
-
-
-def _bilinear(image: Image, box: Box, width: int, height: int, part: Box) -> np.ndarray:
-    """Give the same bytes as `resampling.resize`, faster: pixels move as whole words, and planes fit in cache."""
-    rows, row_weights = _byte_taps(box.height, height, part.top, part.height)
-    columns, column_weights = _byte_taps(box.width, width, part.left, part.width)
-    words = _words(image, box.top + rows[0, 0], box.top + rows[1, -1] + 1)
-    rows -= rows[0, 0]
-    if len(words) > rows.size:
-        words, rows = words[rows.ravel()], np.arange(rows.size).reshape(rows.shape)
-    left, right = (words.take(box.left + side, axis=1) for side in columns)
-    planes = np.empty((image.shape[2], part.height, part.width), np.uint8)
-    for channel, plane in enumerate(planes):
-        if channel:
-            left >>= 8
-            right >>= 8
-        across, other = left & 255, right & 255
-        across *= column_weights[0]
-        other *= column_weights[1]
-        across += other
-        across >>= 4
-        upper, lower = terms = across.take(rows, axis=0)
-        terms *= row_weights[..., None]
-        terms >>= 16
-        upper += lower
-        upper += 2
-        upper >>= 2
-        plane[...] = upper
-    return planes.transpose(1, 2, 0)
-
-
-def rough_bilinear(image: Image, box: Box, width: int, height: int) -> np.ndarray:
-    """Resize `box` with 16-bit arithmetic: faster again, and within two levels. It serves for random crops."""
-    words = _words(image, box.top, box.top + box.height)[:, box.left : box.left + box.width]
-    rows, weights = _byte_taps(box.height, height, 0, height)
-    words = _mixed(words[rows[0]], words[rows[1]], weights[1, :, None])
-    columns, weights = _byte_taps(box.width, width, 0, width)
-    words = _mixed(words.take(columns[0], axis=1), words.take(columns[1], axis=1), weights[1].repeat(4))
-    return words.view(np.uint8).reshape(height, width, 4)[..., : image.shape[2]]
-
-
-def _mixed(first: np.ndarray, second: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Move each byte of `first` towards that of `second`. A negative step wraps around, and back when it is added."""
-    start, step = first.view(np.uint8), second.view(np.uint8).astype(np.uint16)
-    step -= start
-    step *= ((weights + 4) >> 3).astype(np.uint16)
-    step += 128
-    step >>= 8
-    start += step.astype(np.uint8)
-    return first
-
-
-def _words(image: Image, top: int, bottom: int) -> np.ndarray:
-    """Return some rows as `Unread.words` does. The bytes above the last channel mean nothing."""
-    if isinstance(image, images.Unread):
-        return image.words(top, bottom)
-    height, (width, channels) = bottom - top, image.shape[1:]
-    padded = np.empty(height * width * channels + 3, np.uint8)
-    padded[:-3].reshape(height, width, channels)[...] = image[top:bottom]
-    return np.ndarray((height, width), "<u4", padded, strides=(width * channels, channels)).copy()
-
-
-def _byte_taps(source: int, target: int, start: int, count: int) -> tuple[np.ndarray, np.ndarray]:
-    indices, weights = resampling.axis_taps(source, target, resampling.BILINEAR, False)
-    wanted = np.s_[:, start : start + count]
-    return indices[wanted].astype(np.intp), np.rint(weights[wanted] * 2**11).astype(np.uint32)
-
-
-def warp(image: np.ndarray, matrix: np.ndarray, width: float, height: float, method: int, fill: int) -> np.ndarray:
-    """Apply a 2 x 2 matrix about the centre, onto a new canvas."""
-    library, inverse = images.pillow(), np.linalg.inv(matrix)
-    # With a border, the edges blend into the fill as they do in OpenCV.
-    image = embed(image, Box(1, 1, image.shape[1] + 2, image.shape[0] + 2), fill)
-    # OpenCV numbers pixels by their centres, and Pillow by their corners.
-    shift = np.array(image.shape[1::-1]) / 2 + 0.5 - inverse @ (np.array([width, height]) / 2 + 0.5)
-    kernel = {0: library.NEAREST, 2: library.BICUBIC, 4: library.BICUBIC}.get(method, library.BILINEAR)
-    coefficients = np.column_stack([inverse, shift]).ravel().tolist()
-    colour = (fill,) * image.shape[2]
-    warped = images.from_pixels(image).transform(
-        (int(width), int(height)), library.AFFINE, coefficients, kernel, fillcolor=colour
-    )
-    return images.pixels(warped)
+def warp(
+    image: np.ndarray,
+    matrix: np.ndarray,
+    size: tuple[float, float],
+    method: int,
+    fill: int,
+    random: np.random.Generator,
+) -> np.ndarray:
+    """Apply a 2 x 2 matrix about the centre, onto a new canvas of a width and a height."""
+    shift = (np.array(size) - matrix @ image.shape[1::-1]) / 2
+    canvas = int(size[0]), int(size[1])
+    affine, flags = np.column_stack([matrix, shift]).astype(np.float32), _chosen(method, image, *canvas, random)
+    return np.atleast_3d(images.opencv().warpAffine(image, affine, canvas, flags=flags, borderValue=(fill,) * 4))
 
 
 def as_type(values: np.ndarray, dtype: np.dtype) -> np.ndarray:

@@ -9,8 +9,8 @@ import time
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
+import cv2
 import numpy as np
-import PIL.Image
 import pytest
 
 import mxlite as mx
@@ -146,7 +146,7 @@ def test_record_data_set_needs_no_index(tmp_path):
 def test_folder_data_set_reports_what_it_leaves_out(tmp_path):
     for name in ("dog", "cat", ".ipynb_checkpoints", "__MACOSX"):
         (tmp_path / name).mkdir()
-        PIL.Image.fromarray(PICTURE).save(tmp_path / name / "a.PNG")
+        cv2.imwrite(str(tmp_path / name / "a.PNG"), PICTURE[..., ::-1])
     (tmp_path / "cat" / "notes.txt").touch()
     with pytest.warns(UserWarning, match="notes.txt"):
         found = vision.ImageFolderDataset(tmp_path)

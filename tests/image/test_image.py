@@ -4,8 +4,8 @@ import json
 import random
 from pathlib import Path
 
+import cv2
 import numpy as np
-import PIL.Image
 import pytest
 
 import mxlite as mx
@@ -49,28 +49,116 @@ def test_result_is_mxnets(case, encoded):
     np.testing.assert_allclose(found.asnumpy(), expected.asnumpy(), atol=1e-4, strict=True)
 
 
-@pytest.mark.parametrize(("mode", "name"), [("L", "a.jpg"), ("CMYK", "a.jpg"), ("RGBA", "a.png"), ("P", "a.gif")])
-def test_any_kind_of_image_decodes_to_three_channels_or_one(mode, name, tmp_path):
-    PIL.Image.new("RGB", (5, 4), (102, 102, 102)).convert(mode).save(tmp_path / name)
-    np.testing.assert_allclose(image.imread(tmp_path / name).asnumpy(), np.full((4, 5, 3), 102), atol=1)
-    assert image.imread(tmp_path / name, flag=0).shape == (4, 5, 1)
+def encode(extension, picture, *settings):
+    return cv2.imencode(extension, picture, settings)[1].tobytes()
 
 
-def test_cut_or_enormous_image_is_named(encoded, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "form", [(".jpg",), (".png",), (".bmp",), (".ppm",), (".gif",), (".tif",), (".jp2",), (".webp",), (".webp", 64, 90)]
+)
+def test_size_of_any_kind_of_image_is_checked_before_it_is_decoded(form, monkeypatch):
+    content = encode(form[0], np.full((40, 50, 3), 255, np.uint8), *form[1:])
+    assert (image.imdecode(content).asnumpy().min() > 200, image.imdecode(content, 0).shape) == (True, (40, 50, 1))
+    monkeypatch.setenv("MXLITE_MAX_IMAGE_PIXELS", "1999")
+    monkeypatch.delattr(cv2, "imdecode")
+    with pytest.raises(mx.MXNetError, match="too large: it has 50 by 40 pixels.*MXLITE_MAX_IMAGE_PIXELS"):
+        image.imdecode(content)
+
+
+def test_cut_image_is_named(encoded, tmp_path):
     (tmp_path / "a.png").write_bytes(encoded[:200])
     with pytest.raises(mx.MXNetError, match="a.png is a truncated"):
         image.imread(tmp_path / "a.png")
-    monkeypatch.setattr(PIL.Image, "MAX_IMAGE_PIXELS", 50)
-    with pytest.raises(mx.MXNetError, match="too large.*MAX_IMAGE_PIXELS"):
-        image.imdecode(encoded)
 
 
-def test_size_in_a_jpegs_header_is_checked_against_its_bytes(tmp_path):
-    PIL.Image.new("L", (2000, 2000)).save(tmp_path / "flat.jpg", progressive=True, optimize=True)
-    assert image.imread(tmp_path / "flat.jpg", 0).shape == (2000, 2000, 1)
-    enlarged = (tmp_path / "flat.jpg").read_bytes().replace((2000).to_bytes(2) * 2, (9000).to_bytes(2) * 2)
+@pytest.mark.parametrize("progressive", [0, 1])
+def test_jpeg_needs_its_pixels_but_not_its_end_marker(progressive):
+    noise = np.random.default_rng(0).integers(0, 256, (24, 32, 3), np.uint8)
+    whole = encode(".jpg", noise, cv2.IMWRITE_JPEG_PROGRESSIVE, progressive)
+    for content in (whole[:-2], whole + b"trailer"):
+        np.testing.assert_array_equal(image.imdecode(content).asnumpy(), image.imdecode(whole).asnumpy())
+    for size in range(len(whole) // 2, len(whole) - 50, 37):
+        with pytest.raises(mx.MXNetError, match="truncated"):
+            image.imdecode(whole[:size])
+
+
+def test_size_in_a_jpegs_header_is_checked_against_its_bytes():
+    flat = encode(".jpg", np.zeros((2000, 2000), np.uint8), cv2.IMWRITE_JPEG_PROGRESSIVE, 1)
+    assert image.imdecode(flat, 0).shape == (2000, 2000, 1)
     with pytest.raises(mx.MXNetError, match="cannot hold 9000 by 9000 pixels"):
-        image.imdecode(enlarged)
+        image.imdecode(flat.replace((2000).to_bytes(2) * 2, (9000).to_bytes(2) * 2))
+
+
+@pytest.mark.parametrize("dtype", ["int32", "float32"])
+def test_tiff_of_32_bits_is_refused(dtype):
+    with pytest.raises(mx.MXNetError, match=f"{dtype} pixels"):
+        image.imdecode(encode(".tif", np.array([[0, 100, 250]], dtype)))
+
+
+@pytest.mark.parametrize("method", range(5))
+def test_resizing_without_opencv_is_within_a_level(method, encoded, monkeypatch):
+    expected = image.imresize(image.imdecode(encoded), 7, 17, method).asnumpy().astype(int)
+    monkeypatch.setattr(mx.io.pixels, "_has_opencv", lambda: False)
+    np.testing.assert_allclose(image.imresize(image.imdecode(encoded), 7, 17, method).asnumpy(), expected, atol=1)
+
+
+def labels(batches):
+    return [label for batch in batches for label in batch.label[0].asnumpy()[: batches.batch_size - batch.pad].tolist()]
+
+
+def test_subclass_may_replace_each_step():
+    class Own(image.ImageIter):
+        def next_sample(self):
+            if (record := self.imgrec.read()) is None:
+                raise StopIteration
+            header, content = mx.recordio.unpack(record)
+            return [header.label, 1], content
+
+        def check_valid_image(self, data):
+            if data.shape[0] == 13:
+                raise RuntimeError("unwanted")
+
+        def _batchify(self, batch_data, batch_label, start=0):
+            end = super()._batchify(batch_data, batch_label, start)
+            batch_label[start:end] *= 2
+            return end
+
+    batches = Own(3, (3, 4, 4), path_imgrec=RECORDS)
+    batches.provide_label = [("softmax_label", (3, 2))]
+    for _ in range(2):
+        assert labels(batches) == [[0, 2], [4, 2], [6, 2], [8, 2]]
+        batches.reset()
+
+
+def test_list_replaces_labels_only_beside_an_index(tmp_path):
+    (tmp_path / "a.lst").write_text("".join(f"{key}\t{20_000_001 + key}\tx.png\n" for key in range(5)))
+    options = {"path_imgrec": RECORDS, "path_imglist": tmp_path / "a.lst", "dtype": "int64"}
+    indexed = image.ImageIter(2, (3, 4, 4), path_imgidx=RECORDS.with_suffix(".idx"), **options)
+    assert labels(indexed) == list(range(20_000_001, 20_000_006))
+    with pytest.warns(UserWarning, match="pass path_imgidx"):
+        assert labels(image.ImageIter(2, (3, 4, 4), **options)) == list(range(5))
+
+
+def test_rewound_pass_rolls_nothing_over():
+    batches = image.ImageIter(3, (3, 4, 4), path_imgrec=RECORDS, last_batch_handle="roll_over")
+    list(batches)
+    mx.io.rewind(batches)
+    assert labels(batches) == list(range(5))
+
+
+def test_state_numbers_the_images_once_an_epoch():
+    batches = image.ImageIter(2, (3, 4, 4), path_imgrec=RECORDS, shuffle=True)
+    before = batches.get_state()
+    served = labels(batches)
+    assert batches.get_state()["seq"] is before["seq"]
+    batches.reset()
+    batches.set_state(before)
+    assert labels(batches) == served
+
+
+def test_slip_beside_aug_list_is_refused():
+    with pytest.raises(mx.MXNetError, match="'shufle'"):
+        image.ImageIter(2, (3, 4, 4), path_imgrec=RECORDS, aug_list=[], shufle=True)
 
 
 @pytest.mark.parametrize(
@@ -110,9 +198,16 @@ def test_detection_box_stays_on_its_object(options, tmp_path):
     random.seed(0)
     picture = np.zeros((40, 40, 3), np.uint8)
     picture[10:30, 4:20] = 255
-    PIL.Image.fromarray(picture).save(tmp_path / "a.png")
+    (tmp_path / "a.png").write_bytes(encode(".png", picture))
     entries = [[2, 5, 1, 0.1, 0.25, 0.5, 0.75, "a.png"]] * 6
     batch = next(image.ImageDetIter(6, (3, 40, 40), imglist=entries, path_root=tmp_path, **options))
     for planes, (label,) in zip(batch.data[0].asnumpy(), batch.label[0].asnumpy()):
         down, across = np.nonzero(planes[0] > 127)
         np.testing.assert_allclose(40 * label[1:], [across.min(), down.min(), across.max() + 1, down.max() + 1], atol=1)
+
+
+def test_boxes_are_drawn_on_bgr_images(tmp_path):
+    (tmp_path / "a.png").write_bytes(encode(".png", np.full((40, 40, 3), (7, 8, 9), np.uint8)))
+    batches = image.ImageDetIter(1, (3, 40, 40), imglist=[[2, 5, 1, 0.1, 0.25, 0.5, 0.75, "a.png"]], path_root=tmp_path)
+    (drawn,) = batches.draw_next(color=(1, 2, 3), id2labels={1: "a"})
+    assert (drawn[30, 12].tolist(), drawn[39, 39].tolist()) == ([1, 2, 3], [7, 8, 9])

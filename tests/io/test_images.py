@@ -1,15 +1,12 @@
 """ImageRecordIter and ImageDetRecordIter. The expected batches were recorded from MXNet 1.9.1."""
 
-import io
+import struct
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import mxlite as mx
-from mxlite.formats import images
-from mxlite.io import pixels
-from mxlite.ops import resampling
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 RECORDS, INDEX = FIXTURES / "images-mxlite-0.1.rec", FIXTURES / "images-mxlite-0.1.idx"
@@ -55,8 +52,8 @@ def labels(batches):
 @pytest.mark.parametrize("case", RECORDED)
 def test_batch_is_mxnets(case):
     expected = mx.nd.load(FIXTURES / "images-mxnet-1.9.1.params")[case].asnumpy()
-    # OpenCV rounds a warp's positions to 1/32 of a pixel, which shows on noise. Averages can round either way.
-    np.testing.assert_allclose(first(**RECORDED[case]), expected, atol={"rotate": 6, "area": 1}.get(case, 0))
+    # Older versions of OpenCV round a warp's positions to 1/32 of a pixel, which shows on noise.
+    np.testing.assert_allclose(first(**RECORDED[case]), expected, atol=4 * (case == "rotate"))
 
 
 @pytest.mark.parametrize("options", RANDOM, ids=lambda options: next(iter(options)))
@@ -67,28 +64,38 @@ def test_augmentation_follows_the_seed_and_not_the_threads(options):
 
 
 @pytest.mark.parametrize("channels", [1, 3, 4])
-@pytest.mark.parametrize("size", [(3, 2), (17, 9), (50, 45)])
-def test_fast_bilinear_gives_the_bytes_of_the_operator(channels, size):
-    image = np.random.default_rng(0).integers(0, 256, (30, 20, channels), np.uint8)
-    box, part = pixels.Box(3, 5, 15, 24), pixels.Box(1, 1, size[0] - 1, size[1] - 1)
-    expected = pixels.crop(resampling.resize(pixels.crop(image, box), *size), part)
-    for source in (image, images.Unread(images.encode(image, ".png", 1), channels, "noise")):
-        np.testing.assert_array_equal(pixels.resize_box(source, box, *size, 1, None, part), expected)
-        rough = pixels.crop(pixels.rough_bilinear(source, box, *size), part)
-        np.testing.assert_allclose(rough.astype(int), expected, atol=2)
+@pytest.mark.parametrize("stored", [1, 3, 4])
+def test_any_image_gives_the_channels_that_are_asked_for(stored, channels, tmp_path):
+    with mx.recordio.MXRecordIO(tmp_path / "a.rec", "w") as file:
+        file.write(mx.recordio.pack_img((0, 0, 0, 0), np.full((2, 2, stored), 9 * 257, np.uint16), 3, ".png"))
+    found = first(path_imgrec=tmp_path / "a.rec", data_shape=(channels, 2, 2))[0, :, 0, 0]
+    assert found.tolist() == [9, 9, 9, 9 if stored == 4 else 255][:channels]
 
 
-@pytest.mark.parametrize("channels", [1, 3])
-@pytest.mark.parametrize(
-    "options", [{}, {"subsampling": 0}, {"subsampling": 1}, {"restart_marker_blocks": 2}, {"progressive": True}]
-)
-def test_jpeg_decoded_in_part_has_the_rows_of_the_whole(options, channels):
-    stream = io.BytesIO()
-    images.from_pixels(np.random.default_rng(0).integers(0, 256, (51, 21, 3), np.uint8)).save(stream, "JPEG", **options)
-    whole, reused = images.decode(stream.getvalue(), channels, ""), images.Unread(stream.getvalue(), channels, "")
-    for bottom in range(1, 52):
-        for image in (images.Unread(stream.getvalue(), channels, ""), reused):
-            np.testing.assert_array_equal(image[:bottom, 2:], whole[:bottom, 2:], strict=True)
+def test_exif_turns_records_but_not_what_imdecode_gives(tmp_path):
+    picture = np.zeros((16, 16, 3), np.uint8)
+    picture[:8, :8] = 255
+    jpeg = mx.recordio.unpack(mx.recordio.pack_img((0, 0, 0, 0), picture))[1]
+    note = b"Exif\0\0MM\0*" + struct.pack(">IHHHIHHI", 8, 1, 274, 3, 1, 3, 0, 0)
+    jpeg = jpeg[:2] + b"\xff\xe1" + struct.pack(">H", len(note) + 2) + note + jpeg[2:]
+    with mx.recordio.MXRecordIO(tmp_path / "a.rec", "w") as file:
+        file.write(mx.recordio.pack((0, 0, 0, 0), jpeg))
+    assert first(path_imgrec=tmp_path / "a.rec", data_shape=(3, 16, 16))[0, 0, 12, 12] > 250
+    assert mx.image.imdecode(jpeg).asnumpy()[12, 12, 0] < 5
+
+
+def test_records_keep_16_bits_or_refuse_them():
+    depth = (np.arange(30) * 1000).astype(np.uint16).reshape(2, 5, 3)
+    found = mx.recordio.unpack_img(mx.recordio.pack_img((0, 0, 0, 0), depth, 3, ".png"))[1]
+    np.testing.assert_array_equal(found, depth, strict=True)
+    with pytest.raises(mx.MXNetError, match="reach 29000, but would be stored in 8 bits"):
+        mx.recordio.pack_img((0, 0, 0, 0), depth)
+
+
+def test_get_methods_give_arrays():
+    batches = iterator()
+    assert batches.iter_next()
+    assert (batches.getdata()[0].shape, batches.getlabel().asnumpy().tolist()) == ((3, 8, 6), [0, 1])
 
 
 @pytest.mark.parametrize("index", ["", INDEX])
@@ -100,11 +107,6 @@ def test_shuffled_parts_share_out_every_image_once(index):
 def test_list_replaces_the_labels(tmp_path):
     (tmp_path / "a.lst").write_text("".join(f"{key}\t{key}\t9\tunused.png\n" for key in range(5)))
     assert labels(iterator(path_imglist=tmp_path / "a.lst", label_width=2)) == [[key, 9] for key in range(5)]
-
-
-def test_jitter_that_integer_pixels_cannot_take_gets_a_warning():
-    with pytest.warns(UserWarning, match="max_random_contrast .* no effect on uint8"):
-        assert (first(dtype="uint8", max_random_contrast=0.5) == first(dtype="uint8")).all()
 
 
 def test_absent_mean_image_is_computed_and_saved(tmp_path):
@@ -119,6 +121,7 @@ def test_absent_mean_image_is_computed_and_saved(tmp_path):
         ({"data_shape": (8, 8, 3)}, "channels, height, width"),
         ({"label_width": 2}, "byte 0 of .*rec has 1 labels"),
         ({"dtype": "uint8", "mean_r": 1}, "cannot normalize"),
+        ({"dtype": "uint8", "max_random_contrast": 0.5}, "cannot change uint8"),
         ({"num_parts": 2, "part_index": 2}, "part_index"),
         ({"min_crop_size": 9, "max_crop_size": 8}, "min_crop_size=9 is above"),
     ],
