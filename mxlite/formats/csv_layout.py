@@ -163,11 +163,20 @@ def _first_data_line(lines: list[_Line]) -> int:
     usual = collections.Counter(line.filled for line in lines[-20:]).most_common(1)[0][0] if lines else 0
     start = 0
     for position, line in enumerate(lines):
-        if line.is_text:
+        if line.is_text and not _lacks_only_numbers(line, lines[:position], lines[position + 1 :]):
             start = position + 1
-        elif any(line.cells) and (line.filled >= usual or line.numbers == line.filled):
+        elif any(line.cells) and (line.is_text or line.filled >= usual or line.numbers == line.filled):
             break
     return start
+
+
+def _lacks_only_numbers(line: _Line, above: list[_Line], below: list[_Line]) -> bool:
+    """Whether a line of words is a row whose numbers are missing: it follows the header, or its words come again."""
+    columns = list(zip(*(row.cells for row in below if row.numbers and len(row.cells) == len(line.cells))))
+    words = [(cell, column) for cell, column in zip(line.cells, columns) if not is_missing(tidy(cell))]
+    if not words or any(is_number(tidy(cell)) for _, column in words for cell in column):
+        return False
+    return any(other.filled == len(line.cells) for other in above) or all(cell in column for cell, column in words)
 
 
 def _starts_numbered(rows: list[_Line]) -> bool:
