@@ -36,8 +36,16 @@ DTYPE_BY_CODE: dict[int, np.dtype] = dict(enumerate(map(np.dtype, (*_NAMES, "uin
 CODE_BY_DTYPE: dict[np.dtype, int] = {dtype: code for code, dtype in DTYPE_BY_CODE.items()}
 
 
+def printable(text: str, keep: str = "") -> str:
+    """Return text with its control characters spelt out, so that a name in a file cannot steer a terminal."""
+    return "".join(char if char.isprintable() or char in keep else repr(char)[1:-1] for char in text)
+
+
 class MXNetError(RuntimeError):
     """An error in the use of mxlite, or in a file given to it."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__(), keep="\n\t")
 
 
 class NotImplementedForSymbol(MXNetError):
@@ -84,7 +92,7 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe()))
     # Some of mxlite's functions are context managers, or are wrapped by one.
     outside = (level for level, name in enumerate(files, 1) if not is_inside(name) and name != contextlib.__file__)
-    warnings.warn(message, category, stacklevel=next(outside, 1))
+    warnings.warn(printable(message, keep="\n\t"), category, stacklevel=next(outside, 1))
 
 
 class Once:

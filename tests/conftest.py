@@ -10,6 +10,9 @@ import pytest
 from mxlite import engine
 from mxlite.engine import policy
 
+# ONNX Runtime's official builds report to their maker unless this is set before they are imported.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 
 def pytest_configure(config):
     # Workers of pytest-xdist inherit the variable.

@@ -32,6 +32,12 @@ def interpret(stage: Stage, data: list[Any], numbers: list[float]) -> Work:
     return Work.total(works)
 
 
+def interpret_step(step: Step, arrays: list[Any]) -> list[Any]:
+    """Return a step's results for its numbers and inputs, at once and outside any queue."""
+    with Code.running():
+        return _call(step, list(arrays), [])
+
+
 def _call(step: Step, arrays: list[Any], works: list[Work]) -> list[Any]:
     """Return a step's results. The list of its numbers and inputs is emptied."""
     origins: tuple[str, ...] = ()

@@ -2,22 +2,25 @@
 
 import itertools
 import operator
+import os
 import sys
 import threading
 import time
 import weakref
 from collections.abc import Iterable, Sequence
 
+from ..base import MXNetError
 from . import policy
 from .backlog import Backlog
 from .compile.program import Program
 from .devices import Context, Device, device_for
+from .host import fork
 from .host.signals import Uninterrupted
 from .kernel import Kernel, Step, known_steps
 from .policy import Event, Pending, settings, should_start
 from .run import Run, compile_all
 from .schedule import schedule_for, wiring_for
-from .value import Spec, Value
+from .value import Failure, Spec, Value, failures
 
 _queues: "weakref.WeakSet[Queue]" = weakref.WeakSet()
 _listing = threading.Lock()
@@ -64,6 +67,8 @@ class Queue:
                 elif value.device is None and id(value) not in self._on_host:
                     self._on_host.add(id(value))
                     self._pending.nbytes += value.spec.nbytes
+        if failures:
+            _refuse_failed(inputs)
         outputs = []
         for item in step.outputs:
             outputs.append(Value(item, None, self.device, self))
@@ -93,35 +98,46 @@ class Queue:
 
     def flush(self, first: Value | None = None) -> None:
         """Run all pending calls, beginning with those that `first` needs. JAX runs compiled ones in the background."""
-        failures: dict[Program, Exception] = {}
+        errors: dict[Program, Exception] = {}
         # The calls are taken anew after a compile, since more may have come, and fewer results may be held.
-        while missing := self._start(first, failures):
-            failures |= compile_all(missing)
+        while (missing := self._start(first, errors)) is not None:
+            errors |= compile_all(missing)
 
-    def _start(self, first: Value | None, failures: dict[Program, Exception]) -> list[Program]:
-        """Run the calls and commit their results, or else return the programs that must be compiled first."""
+    def _start(self, first: Value | None, errors: dict[Program, Exception]) -> list[Program] | None:
+        """Run the calls and commit their results. If that takes another try, return the programs to compile first."""
         with self._lock:
-            if not self.calls:
+            if not (calls := self.calls):
                 self._clear()
-                return []
+                return None
             # This runs once a step, so its loops over values are all in C.
-            steps, mentioned, numbers = zip(*self.calls)
+            steps, mentioned, numbers = zip(*calls)
             values = list(dict.fromkeys(_flat(mentioned)))
             slots = tuple(map(dict(zip(values, itertools.count())).__getitem__, _flat(mentioned)))
             wiring = wiring_for(self.device, steps, slots)
             held = bytes(map(operator.gt, map(sys.getrefcount, values), wiring.references))
             schedule = schedule_for(wiring, held, values.index(first) if first and first.data is None else None)
-            run = Run(self.device, schedule, values, held, failures)
-            if not run.missing:
-                if schedule.watched:
-                    self._backlog.make_room(schedule.watched)
-                with Uninterrupted():
-                    if (token := run.execute(list(_flat(numbers)))) is not None:
-                        self._backlog.add(schedule.watched, token)
-                    for slot in schedule.results:
-                        values[slot].data = run.data[slot]
-                    self._clear()
-            return run.missing
+            run = Run(self.device, schedule, values, held, errors)
+            if run.missing:
+                return run.missing
+            if schedule.watched:
+                self._backlog.make_room(schedule.watched)
+            with Uninterrupted():
+                # A signal's handler that saves the weights may have run the calls meanwhile, or added some.
+                if self.calls is not calls or len(calls) != len(steps):
+                    return []
+                if (token := run.execute(list(_flat(numbers)))) is not None:
+                    self._backlog.add(schedule.watched, token)
+                for slot in schedule.results:
+                    values[slot].data = run.data[slot]
+                self._clear()
+            return None
+
+
+def _refuse_failed(inputs: Sequence[Value]) -> None:
+    """Raise a known failure before it spreads: the results of an update would take the place of sound weights."""
+    for value in inputs:
+        if isinstance(value.data, Failure):
+            raise MXNetError(value.data.message)
 
 
 class _Local(threading.local):
@@ -173,3 +189,32 @@ def wait_all() -> None:
         queue.flush()
     for device in {queue.device for queue in queues}:
         device.wait()
+
+
+_stopped: list[Queue] = []
+
+
+def _before_fork() -> None:
+    """Leave no run half done and no array unfinished, since the child has no threads to finish them."""
+    _listing.acquire()
+    for queue in list(_queues):
+        queue._lock.acquire()
+        _stopped.append(queue)
+    for device in () if fork.is_child else {queue.device for queue in _stopped}:
+        device.wait()
+
+
+def _after_fork_in_parent() -> None:
+    while _stopped:
+        _stopped.pop()._lock.release()
+    _listing.release()
+
+
+def _after_fork_in_child() -> None:
+    _after_fork_in_parent()
+    if fork.is_child:
+        settings.enter("never")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork_in_parent, after_in_child=_after_fork_in_child)

@@ -11,6 +11,7 @@ import numpy as np
 from .compile.log import compiles
 from .compile.program import Executable, Program
 from .devices import Device
+from .host import fork
 from .interpreting import interpret
 from .policy import promotions
 from .schedule import Schedule, Stage
@@ -104,12 +105,17 @@ class Run:
         try:
             if isinstance(executable, Exception):
                 raise executable
+            fork.refuse("A compiled program")
             if np.ndarray in self._kinds:
                 self._adopt(stage, inputs)
             for index in stage.copied:
                 inputs[index] = self._device.put(inputs[index])
             own = np.array(list(map(numbers.__getitem__, stage.numbers)), np.float64) if stage.numbers else None
             results = executable(inputs, own, map(self._values.__getitem__, stage.inputs))
+            # A CPU reports a lack of memory only when the run has ended.
+            if stage.program.watched and not stage.program.has_run:
+                jax.block_until_ready(results)
+                stage.program.has_run = True
         except Exception as error:
             earlier = (item for item in inputs if isinstance(item, Failure))
             results = [next(earlier, stage.program.failure(error))] * len(stage.outputs)

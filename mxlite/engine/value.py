@@ -50,6 +50,11 @@ class Failure:
 
     def __init__(self, message: str) -> None:
         self.message = message
+        failures.add(weakref.ref(self, failures.discard))
+
+
+# Those that exist. While there is none, nobody need look for one.
+failures: set["weakref.ref[Failure]"] = set()
 
 
 # The residuals of a forward pass. Their one key is the target whose formulas made them, since each keeps other arrays.

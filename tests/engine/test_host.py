@@ -62,3 +62,11 @@ def test_the_bulk_size_is_handed_back():
     with engine.bulk(3):
         assert engine.set_bulk_size(3) == 3
     assert engine.set_bulk_size(before) == 7
+
+
+def test_the_disk_cache_works_beside_jaxs_own(tmp_path):
+    code = "import mxlite as mx; print(int(mx.nd.exp(mx.nd.zeros(5)).asnumpy().sum()))"
+    env = {**os.environ, "MXLITE_COMPILE": "always", "MXLITE_CACHE_DIR": str(tmp_path / "own")}
+    env |= {"JAX_COMPILATION_CACHE_DIR": str(tmp_path / "jax"), "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
+    for _ in range(3):
+        assert subprocess.check_output([sys.executable, "-c", code], env=env, text=True).strip() == "5"

@@ -7,6 +7,7 @@ from typing import Any
 import jax
 
 from ..devices import Device
+from ..host import fork
 from ..host.allocator import heap
 from ..host.threads import mark_as_batch
 from ..kernel import Step
@@ -19,6 +20,7 @@ def build(
     device: Device, function: Callable[..., Any], arguments: Sequence[Any], donated: int, steps: Sequence[Step]
 ) -> Callable[..., Any]:
     """Compile a function of some steps for arguments like these. The first `donated` give up their buffers."""
+    fork.refuse(", ".join(step.kernel.name for step in steps))
     start = time.perf_counter()
     jitted = jax.jit(
         function,

@@ -21,6 +21,8 @@ from ..devices import Device
 MAX_BYTES = 2**30
 _SUFFIX = ".xla"
 _DIGEST_BYTES = 32
+# Raise it when entries that were written before can no longer be trusted.
+_FORMAT = 2
 
 # Bytes that this process may still write before it looks at the folder's size again.
 _allowance = 0
@@ -46,7 +48,7 @@ def entry_for(lowered: Any, device: Device, options: dict[str, Any]) -> Path | N
     where = folder()
     if where is None:
         return None
-    settings = _environment(device), sorted(options.items()), os.environ.get("XLA_FLAGS"), lowered.in_tree
+    settings = _FORMAT, _environment(device), sorted(options.items()), os.environ.get("XLA_FLAGS"), lowered.in_tree
     return where / (hashlib.sha256(f"{settings}{lowered.as_text()}".encode()).hexdigest() + _SUFFIX)
 
 
@@ -85,6 +87,9 @@ def store(entry: Path, executable: Any) -> None:
     from jax.experimental.serialize_executable import serialize
 
     global _allowance
+    # An executable that came from JAX's own cache serializes without its machine code.
+    if jax.config.jax_compilation_cache_dir and jax.config.jax_enable_compilation_cache:
+        return
     # A program that calls back into Python cannot be pickled, and the type of that error varies.
     with contextlib.suppress(Exception):
         payload = serialize(executable)[0]

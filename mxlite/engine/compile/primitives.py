@@ -9,6 +9,7 @@ import numpy as np
 
 from ..devices import first_cpu
 from ..equations import Equation
+from ..host import fork
 from ..interpreter.random import to_words
 from ..kernel import Kernel, Step
 from ..value import spec
@@ -37,6 +38,7 @@ def compiled_primitive(equation: Equation, types: list[Any]) -> Callable[..., An
         return build(first_cpu(), functools.partial(alone, None), [item.struct for item in step.inputs], 0, [step])
 
     def run(*arrays: Any) -> Any:
+        fork.refuse(primitive.name)
         with jax.enable_x64(True):
             found = executable()(*(to_words(x) if key else np.asarray(x) for x, key in zip(arrays, keys)))
         results = list(map(np.array, found))

@@ -33,6 +33,7 @@ class Program:
     Attributes:
         watched: The bytes that it touches, if they are worth watching. It then also gives a token: a tiny array that is
             ready when the run has ended, and that nothing will donate.
+        has_run: Whether it is watched, and has once been seen to end well.
     """
 
     def __init__(
@@ -44,6 +45,7 @@ class Program:
         footprint = sum(step.footprint for step in self.steps)
         self.watched = footprint if device.is_cpu and footprint > policy.MIN_WATCHED_BYTES else 0
         self.executable: Executable | None = None
+        self.has_run = False
         self._taken = 0
         self._compiling = threading.RLock()
 
