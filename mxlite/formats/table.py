@@ -204,7 +204,7 @@ class CsvFile:
         else:
             mark = f" with the file's decimal mark {self._mark!r}" * numerals.is_number(text)
             comment = ' If this line is a comment, begin it with "# ".' * (
-                not at and cell.startswith("#") and self.width > 1
+                not at and cell.startswith("#") and self.width > 1 and not cell.endswith(("!", "?"))
             )
             hint = comment or self._header_hint(number)
             raise self._cell_error(number, at, f"{shown(cell)} is not a number{mark}.{hint}")

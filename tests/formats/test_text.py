@@ -127,6 +127,7 @@ def test_classes_stay_apart(classes, saved):
         ("kind,x\ncat,1\n# cat,2\n", "'# cat' and 'cat'"),
         ("x,kind\n1,cat\ninf,dog\n", r"line 3, column 1 \(x\): 'inf' is infinite"),
         ("x,kind\n20000000,cat\n20000001,dog\n", "column x: float32 cannot hold"),
+        ("x,kind\n,ant\n1,cat\n2,dog\n", r"line 2, column 1 \(x\): the cell is empty"),
         ("x,kind\n1,0.5\n2,1\n", "as words or whole numbers"),
         ("0,1\n0.5,1\n0.7,0\n", "header 0, 1"),
     ],

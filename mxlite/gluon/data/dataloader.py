@@ -3,11 +3,13 @@
 import pickle
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
+from multiprocessing.reduction import ForkingPickler  # noqa: F401
 from typing import Any, Self
 
 import numpy as np
 
 from ...base import CODE_BY_DTYPE, MXNetError
+from ...context import Context
 from ...io import host
 from ...ndarray import NDArray, dispatch
 from .sampler import BatchSampler, RandomSampler, SequentialSampler
@@ -44,6 +46,13 @@ def _stacked(examples: Sequence[Any]) -> np.ndarray:
     if batch.dtype not in CODE_BY_DTYPE:
         raise MXNetError(f"A batch holds numbers, not {type(examples[0]).__name__} values: pass batchify_fn.")
     return batch
+
+
+def _as_in_context(data: Any, ctx: Context) -> Any:
+    """Put the arrays of a batch, which may be nested in lists or tuples, on a context. Toolkits' loaders call this."""
+    if isinstance(data, (list, tuple)):
+        return [_as_in_context(part, ctx) for part in data]
+    return data.as_in_context(ctx) if isinstance(data, NDArray) else data
 
 
 class DataLoader:
