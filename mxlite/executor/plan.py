@@ -14,7 +14,7 @@ from ..context import Context
 from ..engine import Kernel, Spec, Step, Value, policy
 from ..graph import Graph, Node, Output
 from ..graph.lowering import Part, Stretch, close_shapes, divide, open_nodes
-from ..ndarray import NDArray, wrap
+from ..ndarray import NDArray, precision, wrap
 from ..ndarray.averages import averaging, observe
 from ..ndarray.python_calls import call_python, record_python
 from ..tape import Entry
@@ -75,6 +75,8 @@ class Plan:
             is_shared = head.node.operation is None or head in heads
             heads[Output(Node(copy, head.name, {}, [head]), 0) if is_shared else head] = None
         self.graph = Graph(heads)
+        if compute_dtype is None:
+            compute_dtype = precision.dtype_for(node.operation for node in graph.nodes)
         self.compute_dtype = compute_dtype
         self.only_predicts = False
         slots = {Output(node, 0): at for at, node in enumerate(self.graph.variables)}
