@@ -1,5 +1,6 @@
 """Recording operations on arrays, and differentiating them."""
 
+import importlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -108,6 +109,12 @@ def grad(
         value, node = totals[sinks[variable._node]]
         results.append(variable.result_class._holding(value, variable.context, node))
     return results
+
+
+def get_symbol(x: NDArray) -> Any:
+    """Return the recorded operations that made `x` as a Symbol, with variables `var0`, `var1`, ... in order of use."""
+    # Symbols are a layer above.
+    return importlib.import_module(f"{__package__}.symbol.recorded").symbol_of(x)
 
 
 class Function:

@@ -8,11 +8,23 @@ from .engine import accelerators
 from .engine.devices import accelerator_kinds
 
 
-class Context:
+class _HasDefault(type):
+    @property
+    def default_ctx(cls) -> "Context":
+        """The default context of this thread, which can also be assigned."""
+        return _defaults.value
+
+    @default_ctx.setter
+    def default_ctx(cls, ctx: "Context") -> None:
+        _defaults.value = as_context(ctx)
+
+
+class Context(metaclass=_HasDefault):
     """A device label such as `cpu(0)` or `gpu(1)`. As a `with` block it sets the default context."""
 
     devtype2str: ClassVar[dict[int, str]] = {1: "cpu", 2: "gpu", 3: "cpu_pinned", 5: "cpu_shared"}
     devstr2type: ClassVar[dict[str, int]] = {name: code for code, name in devtype2str.items()}
+    _default_ctx: ClassVar["_Defaults"]
 
     def __init__(self, device_type: "str | Context", device_id: int = 0) -> None:
         if isinstance(device_type, Context):
@@ -42,11 +54,12 @@ class Context:
         Context.__init__(self, self.devtype2str[state["device_typeid"]], state["device_id"])
 
     def __enter__(self) -> "Context":
-        _defaults.stack.append(self)
+        _defaults.outer.append(_defaults.value)
+        _defaults.value = self
         return self
 
     def __exit__(self, *error: object) -> None:
-        _defaults.stack.pop()
+        _defaults.value = _defaults.outer.pop()
 
     @property
     def default_ctx(self) -> "Context":
@@ -59,15 +72,16 @@ class Context:
 
 class _Defaults(threading.local):
     def __init__(self) -> None:
-        self.stack = [Context("cpu")]
+        self.value = Context("cpu")
+        self.outer: list[Context] = []
 
 
-_defaults = _Defaults()
+_defaults = Context._default_ctx = _Defaults()
 
 
 def current_context() -> Context:
     """Return the context of the innermost `with ctx:` block, or `cpu(0)`."""
-    return _defaults.stack[-1]
+    return _defaults.value
 
 
 def as_context(ctx: Context | str | None) -> Context:
@@ -75,7 +89,7 @@ def as_context(ctx: Context | str | None) -> Context:
     if isinstance(ctx, Context):
         return ctx
     if ctx is None or ctx == "":
-        return _defaults.stack[-1]
+        return _defaults.value
     if isinstance(ctx, str):
         kind, _, number = ctx.rstrip(")").partition("(")
         return Context(kind, int(number or 0))

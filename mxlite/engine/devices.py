@@ -14,6 +14,7 @@ import jax
 
 from ..base import MXNetError, warn
 from . import cluster
+from .host import fork
 from .host.allocator import heap
 
 # Newer versions of JAX deprecate the class.
@@ -43,6 +44,7 @@ class Device:
 
     def put(self, data: Any) -> Any:
         """Return a new array on this device with the contents of `data`."""
+        fork.refuse("Moving an array to a device")
         with jax.enable_x64(True):
             return jax.device_put(data, self.sharding, may_alias=False)
 
@@ -78,7 +80,7 @@ def accelerators() -> list[Any]:
 
 
 def _may_have_accelerators() -> bool:
-    return jax.config.jax_platforms != "cpu" and _has_plugins()
+    return jax.config.values["jax_platforms"] != "cpu" and _has_plugins()
 
 
 @functools.cache
@@ -94,7 +96,7 @@ def accelerator_kinds() -> list[str]:
         return []
     if not _by_label and not cluster.is_described():
         with contextlib.suppress(OSError, subprocess.CalledProcessError):
-            return _kinds_in_a_child(jax.config.jax_platforms or "", *sorted(os.environ.items()))
+            return _kinds_in_a_child(jax.config.values["jax_platforms"] or "", *sorted(os.environ.items()))
     return [device.client.platform_version for device in accelerators()]
 
 

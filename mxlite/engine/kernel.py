@@ -84,10 +84,10 @@ class Step:
         self.trace = functools.partial(_trace, self.function, count, inputs)
         try:
             first = self.trace(target)
-        except (TypeError, ValueError, IndexError, NotImplementedError) as error:
-            raise MXNetError(f"{kernel.name} cannot take inputs {list(inputs)}: {error}") from None
         except MXNetError as error:
             raise type(error)(*error.args) from None
+        except (TypeError, ValueError, IndexError, NotImplementedError) as error:
+            raise MXNetError(f"{kernel.name} cannot take inputs {list(inputs)}: {error}") from None
         self.outputs = tuple(
             BundleSpec(self.trace, at, item) if isinstance(item, dict) else spec(item.shape, item.dtype)
             for at, item in enumerate(first.out_info)

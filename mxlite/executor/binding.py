@@ -1,6 +1,6 @@
 """From the arguments of `bind` and `simple_bind` to checked lists of arrays."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,6 @@ import numpy as np
 from ..base import MXNetError, Shape, suggest
 from ..context import Context
 from ..graph import Graph, Inferred, Node, Output
-from ..graph.inference import is_known
 from ..ndarray import NDArray, zeros
 from ..ndarray.differentiable import check_grad_req
 
@@ -53,10 +52,20 @@ def requests(grad_req: Any, names: Sequence[str], unnamed: str = "null") -> list
     return list(map(check_grad_req, grad_req))
 
 
-def require_shapes(graph: Graph, inferred: Inferred) -> None:
-    """Raise unless inference found the shape of every variable."""
-    unknown = [node.name for node in graph.variables if not is_known(inferred.shapes.get(Output(node, 0)))]
+def spare_names(shapes: Collection[str], graph: Graph) -> list[str]:
+    """Return the names that are none of a graph's variables. If no name is one, they are a mistake."""
+    names = [node.name for node in graph.variables]
+    spare = sorted(set(shapes).difference(names))
+    if len(spare) == len(shapes):
+        check_names(spare, names, "inputs")
+    return spare
+
+
+def require_shapes(graph: Graph, inferred: Inferred, spare: Collection[str] = ()) -> None:
+    """Raise unless inference found the shape of every variable. One of the `spare` names may be a slip for it."""
+    unknown = [node.name for node in graph.variables if not inferred.knows(Output(node, 0))]
     if unknown:
+        check_names(spare, [node.name for node in graph.variables], "inputs")
         raise MXNetError(
             f"The shapes of {', '.join(unknown[:8])}{', ...' if len(unknown) > 8 else ''} cannot be inferred. "
             f"Give the shape of each input, as in {unknown[0]}=(32, 10)."

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from .. import engine, tape
-from ..base import MXNetError, as_dtype, as_list, is_float
+from ..base import MXNetError, Shape, as_dtype, as_list, is_float
 from ..context import Context, as_context
-from ..graph import Graph, Output, infer
-from ..graph.inference import is_known
+from ..graph import Graph, Node, Output, infer
 from ..ndarray import NDArray, array, dispatch, wrap, zeros
 from ..ndarray.cell import assign_all
 from ..tape import Scope, Sink
@@ -52,12 +51,13 @@ class Executor:
             raise MXNetError(f"compute_dtype must be a floating-point type such as 'bfloat16', not {compute_dtype!r}.")
 
         shapes, dtypes = ({node.name: getattr(item, key) for node, item in bound.items()} for key in ("shape", "dtype"))
-        inferred = infer(graph, shapes, dtypes)
+        inferred = infer(graph, shapes, dtypes, complete=True)
 
         def zeros_for(output: Output) -> NDArray:
-            shape = inferred.shapes.get(output)
             # A Python operator may not know its shapes before it runs.
-            return zeros(shape if is_known(shape) else (0,), self._ctx, inferred.dtypes[output])
+            return zeros(
+                inferred.shapes[output] if inferred.knows(output) else (0,), self._ctx, inferred.dtypes[output]
+            )
 
         self.outputs = list(map(zeros_for, graph.heads))
         internals = {item.name: item for node in graph.nodes if node.operation for item in node.outputs}
@@ -92,9 +92,10 @@ class Executor:
                 leaves[node] = tape.leaf(data._spec, self._ctx, sink)
         self._parents = [leaves.get(node) for node in graph.variables]
         self._differentiates = bool(leaves or self._retained)
+        self._plan.only_predicts = not self._differentiates
         sources = [*leaves, *(self._plan.graph.heads[at].node for at in self._taps)]
         needy = downstream(graph, sources, lambda operation: operation.op.differentiable and not operation.is_loss)
-        self._needs_head = [head.node in needy and not _is_loss(head) for head in graph.heads]
+        self._needs_head = [head.node in needy and not _is_loss(head) and not _is_flat(head) for head in graph.heads]
 
     # Arrays by name
 
@@ -180,7 +181,10 @@ class Executor:
         Operators are differentiated in the mode that they ran in; `is_train` is what Python operators are told.
         """
         if self._latest is None:
-            raise MXNetError("backward() needs the results of a forward pass: call forward(is_train=True) first.")
+            # Head gradients can be pulled back through the arguments as they are. A loss without any is a slip.
+            if out_grads is None:
+                raise MXNetError("backward() needs the results of a forward pass: call forward(is_train=True) first.")
+            self.forward(is_train)
         gradients = self._head_gradients(out_grads) + [None] * len(self._inner_losses)
         if not self._differentiates:
             return
@@ -264,7 +268,9 @@ class Executor:
             if node.operation is None:
                 continue
             if monitor_all:
-                for name, source in zip(node.operation.input_names, node.inputs):
+                op = node.operation.op
+                is_numbered = len(op.array_names) == 1 and not (op.variadic or op.names_input)
+                for name, source in zip(("input0",) if is_numbered else node.operation.input_names, node.inputs):
                     if source.node.operation is None:
                         watched.append((source.name, source))
                     watched.append((f"{node.name}_{name}", source))
@@ -312,15 +318,15 @@ class Executor:
         assign_all([target for target, _ in pairs], [value for _, value in pairs])
 
     def reshape(self, partial_shaping: bool = False, allow_up_sizing: bool = False, **kwargs: Any) -> "Executor":
-        """Return an executor for other input shapes, which shares each array whose shape stays the same.
+        """Return an executor for other input shapes, whose arrays share this one's memory unless they are larger.
 
         `partial_shaping` lets arrays that are not named change their shape, and `allow_up_sizing` lets arrays grow.
         """
         graph = self._graph
-        binding.check_names(kwargs, [node.name for node in graph.variables], "inputs")
+        spare = binding.spare_names(kwargs, graph)
         dtypes = {node.name: item.dtype for node, item in zip(graph.variables, self._arrays)}
         inferred = infer(graph, {name: tuple(shape) for name, shape in kwargs.items()}, dtypes)
-        binding.require_shapes(graph, inferred)
+        binding.require_shapes(graph, inferred, spare)
         for node, old in zip(graph.variables, self._arrays):
             shape = inferred.shapes[Output(node, 0)]
             change = f"{node.name} would change its shape from {old.shape} to {shape}"
@@ -328,21 +334,34 @@ class Executor:
                 raise MXNetError(f"{change}, and lose its values. Name it, or pass partial_shaping=True.")
             if math.prod(shape) > old.size and not allow_up_sizing:
                 raise MXNetError(f"{change}, which is larger. Pass allow_up_sizing=True.")
-        args, grads, aux = (
-            binding.allocate(nodes, inferred, self._ctx, self._group2ctx, shared)
-            for nodes, shared in (
-                (graph.arguments, self.arg_dict),
-                (graph.arguments, self.grad_dict),
-                (graph.aux, self.aux_dict),
-            )
-        )
-        kept = [None if old is None else new for old, new in zip(self.grad_arrays, grads)]
+
+        def resized(nodes: Sequence[Node], arrays: Sequence[Any]) -> list[Any]:
+            shapes = (inferred.shapes[Output(node, 0)] for node in nodes)
+            return [None if old is None else _resized(old, shape) for old, shape in zip(arrays, shapes)]
+
+        args, grads = (resized(graph.arguments, arrays) for arrays in (self.arg_arrays, self.grad_arrays))
         options = self._group2ctx, list(self._retained), self._compute_dtype
-        return Executor(self._symbol, self._ctx, args, kept, self._grad_req, aux, *options)
+        new = Executor(
+            self._symbol, self._ctx, args, grads, self._grad_req, resized(graph.aux, self.aux_arrays), *options
+        )
+        new.outputs[:] = [_resized(old, output.shape) for old, output in zip(self.outputs, new.outputs)]
+        return new
+
+
+def _resized(array: NDArray, shape: Shape) -> NDArray:
+    """Return the first elements of an array in another shape, or new zeros if it has too few."""
+    if math.prod(shape) > array.size:
+        return zeros(shape, array.context, array.dtype)
+    return array if shape == array.shape else array._viewed(shape)
 
 
 def _is_loss(head: Output) -> bool:
     return head.node.operation is not None and head.node.operation.is_loss
+
+
+def _is_flat(head: Output) -> bool:
+    operation = head.node.operation
+    return operation is not None and operation.op.flat is not None and head.index in operation.op.flat(operation.attrs)
 
 
 def _ignores_head(output: Output) -> bool:

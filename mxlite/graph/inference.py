@@ -12,6 +12,7 @@ from ..base import DTYPE_BY_CODE, FLOAT32, MXNetError, Shape, as_dtype, is_float
 from ..engine import policy, target
 from ..ops import Operation, PythonOperator, failure, merge_shapes
 from ..ops.core.attributes import literal
+from ..util import is_np_shape
 from .evaluation import shared
 from .nodes import Graph, Node, Output
 
@@ -21,10 +22,18 @@ _MAX_TRIAL_SCALE = 2**12
 
 
 class Inferred(NamedTuple):
-    """What is known of each output. A missing shape has an unknown rank, and a 0 in one is an unknown size."""
+    """What is known of each output. A missing shape has an unknown rank, and a 0 in one is an unknown size.
+
+    The outputs in `empty` have no elements, and the zeros in their shapes are real.
+    """
 
     shapes: dict[Output, Shape]
     dtypes: dict[Output, np.dtype]
+    empty: set[Output]
+
+    def knows(self, output: Output) -> bool:
+        """Whether the whole shape of an output is known."""
+        return is_known(self.shapes.get(output)) or output in self.empty
 
 
 def is_known(shape: Shape | None) -> bool:
@@ -47,7 +56,8 @@ def _settle(graph: Graph, visit: Callable[[Node, Operation], Iterable[Output]]) 
             except (ValueError, IndexError, ZeroDivisionError) as error:
                 if isinstance(node.operation.op, PythonOperator):
                     raise
-                raise failure(node.operation.op, node.name, error) from None
+                advice = next((item.advice for item in Graph(node.outputs).nodes if item.advice), "")
+                raise failure(node.operation.op, node.name, error, advice) from None
             for output in changed:
                 waiting.update(dict.fromkeys((output.node, *users[output])))
 
@@ -120,15 +130,15 @@ def _declared_shape(node: Node) -> Shape | None:
     shape = (shape,) if isinstance(shape, int) else shape
     if shape is not None and not (isinstance(shape, tuple) and all(isinstance(size, int) for size in shape)):
         raise MXNetError(f"The variable {node.name} declares the shape {shape!r}, which is not a tuple of integers.")
-    return tuple(max(size, 0) for size in shape) if shape else None
+    return shape if shape or is_np_shape() else None
 
 
 def has_open_shape(operation: Operation) -> bool:
     """Whether an operation creates an array whose shape is left for inference, as `zeros((0, 5))` does."""
     shape = getattr(operation.attrs, "shape", None)
     if operation.input_names or not isinstance(shape, tuple):
-        return False
-    return -1 in shape if operation.op.numpy else not shape or 0 in shape
+        return shape is None and getattr(operation.attrs, "infer_range", False) and operation.attrs.stop is None
+    return -1 in shape or not operation.op.numpy and (not shape or 0 in shape)
 
 
 @functools.lru_cache(maxsize=policy.LIGHT_STEPS_KEPT)
@@ -150,18 +160,33 @@ def _probe(operation: Operation, shapes: Sequence[Shape], dtypes: Sequence[np.dt
         first, second = (_evaluate(operation, tuple(zip(trial, dtypes))) for trial in trials)
     except MXNetError:
         return []
-    return [tuple(a if a == b else 0 for a, b in zip(one, other)) for (one, _), (other, _) in zip(first, second)]
+    found = [tuple(a if a == b else 0 for a, b in zip(one, other)) for (one, _), (other, _) in zip(first, second)]
+    return [tuple(size and cut for size, cut in zip(shapes[0], found[0]))] if operation.op.clips else found
 
 
-def infer(graph: Graph, given_shapes: Mapping[str, Shape], given_dtypes: Mapping[str, Any] | None = None) -> Inferred:
-    """Return the shapes and dtypes that follow from those given by name. Dtypes that nothing decides are float32."""
+def infer(
+    graph: Graph,
+    given_shapes: Mapping[str, Shape],
+    given_dtypes: Mapping[str, Any] | None = None,
+    complete: bool = False,
+) -> Inferred:
+    """Return the shapes and dtypes that follow from those given by name. Dtypes that nothing decides are float32.
+
+    A size of -1 is unknown. So is 0, unless the given shapes are `complete`, as arrays' are. Under NumPy's shapes a 0
+    is real if nothing fills it in, since layers write it for an unknown size there too.
+    """
     shapes: dict[Output, Shape] = {}
+    empty: set[Output] = set()
+    zeros_are_real = complete or is_np_shape()
     dtypes = infer_dtypes(graph, given_dtypes or {}, strict=given_dtypes is not None)
-    for node in graph.variables:
-        shape = given_shapes[node.name] if node.name in given_shapes else _declared_shape(node)
-        if shape is not None:
-            shapes[Output(node, 0)] = shape
+    stated = _stated_shapes(graph, given_shapes)
+    for item, shape in stated.items():
+        if item.node.operation is None:
+            shapes[item] = tuple(max(size, 0) for size in shape)
+            if complete and 0 in shape:
+                empty.add(item)
     finished: set[Node] = set()
+    knows = Inferred(shapes, dtypes, empty).knows
 
     def input_dtypes(node: Node, operation: Operation) -> list[np.dtype]:
         inputs = [dtypes.get(item) for item in node.inputs]
@@ -174,6 +199,8 @@ def infer(graph: Graph, given_shapes: Mapping[str, Shape], given_dtypes: Mapping
 
     def learn(items: Sequence[Output], found: Sequence[Shape | None]) -> Iterable[Output]:
         for item, shape in zip(items, found):
+            if item in empty:
+                continue
             before = shapes.get(item)
             try:
                 merged = merge_shapes(before, shape)
@@ -184,28 +211,29 @@ def infer(graph: Graph, given_shapes: Mapping[str, Shape], given_dtypes: Mapping
                 yield item
 
     def visit(node: Node, operation: Operation) -> Iterable[Output]:
-        op, outputs = operation.op, node.outputs
+        op, outputs, is_python = operation.op, node.outputs, isinstance(operation.op, PythonOperator)
         if node in finished:
             return
         if has_open_shape(operation):
-            yield from learn(outputs, [tuple(max(size, 0) for size in operation.attrs.shape) or None])
+            wanted = (0,) if operation.attrs.shape is None else operation.attrs.shape
+            yield from learn(outputs, [tuple(max(size, 0) for size in wanted) or None])
             return
         names = [item.name for item in node.inputs]
         if op.weights:
             yield from learn(node.inputs, operation.weight_shapes([shapes.get(item) for item in node.inputs], names))
-        if op.shapes:
+        if op.shapes and (empty.isdisjoint(node.inputs) or not all(map(knows, node.inputs)) or is_python):
             known = [[shapes.get(item) for item in part] for part in (node.inputs, outputs)]
             try:
                 found = op.shapes(operation.attrs, *known)
             except ValueError as error:
-                if isinstance(op, PythonOperator):
+                if is_python:
                     raise
                 raise ValueError(f"{error}. Inputs: {', '.join(map('{} {}'.format, names, known[0]))}") from None
             yield from learn((*node.inputs, *outputs), (*found[0], *found[1]))
-        if isinstance(op, PythonOperator) or not all(item in shapes for item in node.inputs):
+        if is_python or not all(item in shapes for item in node.inputs):
             return
         inputs, types = [shapes[item] for item in node.inputs], input_dtypes(node, operation)
-        if not all(map(is_known, inputs)):
+        if not all(map(knows, node.inputs)):
             yield from learn(outputs, _probe(operation, inputs, types))
             return
         try:
@@ -214,7 +242,28 @@ def infer(graph: Graph, given_shapes: Mapping[str, Shape], given_dtypes: Mapping
             raise ValueError(str(error).removeprefix(f"{op.name}: ")) from None
         finished.add(node)
         dtypes.update(zip((*node.inputs, *outputs), (*types, *(dtype for _, dtype in results))))
+        for item, (shape, _) in zip(outputs, results):
+            if 0 in shape and zeros_are_real:
+                shapes[item] = shape
+                empty.add(item)
+                yield item
         yield from learn(outputs, [shape for shape, _ in results])
 
     _settle(graph, visit)
-    return Inferred(shapes, {item: dtypes.get(item, FLOAT32) for node in graph.nodes for item in node.outputs})
+    if is_np_shape() and (left := [item for item in stated if not knows(item) and -1 not in stated[item]]):
+        shapes |= {item: shapes.get(item, ()) for item in left}
+        empty.update(left)
+        finished.update(item.node for item in left)
+        _settle(graph, visit)
+    return Inferred(shapes, {item: dtypes.get(item, FLOAT32) for node in graph.nodes for item in node.outputs}, empty)
+
+
+def _stated_shapes(graph: Graph, given: Mapping[str, Shape]) -> dict[Output, Shape]:
+    """Return the shapes that are given or declared for variables, and those that creation operators leave open."""
+    found = {}
+    for node in graph.nodes:
+        if node.operation is None:
+            found[Output(node, 0)] = given[node.name] if node.name in given else _declared_shape(node)
+        elif has_open_shape(node.operation) and "shape" in node.attrs:
+            found[Output(node, 0)] = node.operation.attrs.shape
+    return {item: shape for item, shape in found.items() if shape is not None}

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from ..base import MXNetError, Shape
-from ..ops import Operation, PythonOperator, failure
+from ..base import MXNetError, Shape, is_float
+from ..ops import Operation, PythonOperator, configure, failure, find
 from .evaluation import Instruction, evaluate
-from .inference import has_open_shape, infer, is_known
+from .inference import has_open_shape, infer
 from .nodes import Graph, Node, Output
 
 
@@ -62,9 +62,23 @@ class Part(NamedTuple):
             assert operation is not None
             if operation.mutated:
                 raise failure(operation.op, node.name, "it changes its inputs, so it works in mx.nd only")
-            instructions.append(Instruction(operation, tuple(register[item] for item in node.inputs), node.name))
+            inputs = node.inputs
+            if _undoes_a_cast(node) and inputs[0].node.inputs[0] in register:
+                operation, inputs = configure(find("_cast_back"), operation.keywords), inputs + inputs[0].node.inputs
+            instructions.append(Instruction(operation, tuple(register[item] for item in inputs), node.name))
             register.update({output: at for at, output in enumerate(node.outputs, len(register))})
         return Stretch(tuple(instructions), tuple(register[item] for item in self.outputs))
+
+
+def _undoes_a_cast(node: Node) -> bool:
+    """Whether a node casts to floats what the node before it cast to integers."""
+
+    def target(node: Node) -> np.dtype | None:
+        return node.operation.attrs.dtype if node.operation and node.operation.op.name == "Cast" else None
+
+    outer = target(node)
+    inner = None if outer is None else target(node.inputs[0].node)
+    return outer is not None and inner is not None and is_float(outer) and not is_float(inner)
 
 
 def _is_python(node: Node) -> bool:
@@ -102,16 +116,16 @@ def open_nodes(graph: Graph) -> list[Node]:
 def close_shapes(graph: Graph, shapes: Sequence[Shape]) -> dict[Node, Operation]:
     """Return the operation of each open node, given the shape of each variable."""
     nodes = open_nodes(graph)
-    found = infer(graph, {node.name: shape for node, shape in zip(graph.variables, shapes)}).shapes if nodes else {}
+    found = infer(graph, dict(zip((node.name for node in graph.variables), shapes)), complete=True) if nodes else None
     closed = {}
     for node in nodes:
-        assert node.operation is not None
-        shape = found.get(Output(node, 0))
-        if shape is None and node.operation.op.is_random:
+        assert node.operation is not None and found is not None
+        output = Output(node, 0)
+        if output not in found.shapes and node.operation.op.is_random:
             continue  # a sampler without a shape draws one value
-        if not is_known(shape):
+        if not found.knows(output):
             raise failure(node.operation.op, node.name, f"its shape {node.operation.attrs.shape} cannot be inferred")
-        closed[node] = node.operation.replace(shape=shape)
+        closed[node] = node.operation.replace(shape=found.shapes[output])
     return closed
 
 

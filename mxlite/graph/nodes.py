@@ -34,9 +34,12 @@ class Output(NamedTuple):
 
 
 class Node:
-    """An operation on other nodes' outputs, or a variable if `operation` is None. `attrs` is as in the JSON."""
+    """An operation on other nodes' outputs, or a variable if `operation` is None. `attrs` is as in the JSON.
 
-    __slots__ = ("attrs", "inputs", "name", "operation")
+    `advice` is added to the errors of inference in this node and those after it.
+    """
+
+    __slots__ = ("advice", "attrs", "inputs", "name", "operation")
 
     def __init__(
         self, operation: Operation | None, name: str, attrs: dict[str, str], inputs: Sequence[Output] = ()
@@ -45,6 +48,7 @@ class Node:
         self.name = name
         self.attrs = attrs
         self.inputs = tuple(inputs)
+        self.advice = ""
 
     @property
     def outputs(self) -> list[Output]:

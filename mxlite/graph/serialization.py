@@ -6,6 +6,8 @@ from typing import Any
 
 from ..base import MXNetError, suggest
 from ..ops import OPERATORS, Operator
+from ..ops.core.attributes import literal
+from ..util import is_np_shape
 from .nodes import HIDDEN, Graph, Node, Output, is_note, operation_for, stored_key
 
 MXNET_VERSION = 10901
@@ -18,7 +20,7 @@ def to_json(graph: Graph) -> str:
     """Return a graph's JSON, with a line for each node."""
     table = _table(graph)
     nodes = ",\n    ".join(json.dumps(node) for node in table.pop("nodes"))
-    table["attrs"] = {"mxnet_version": ["int", MXNET_VERSION]}
+    table["attrs"] = ({"is_np_shape": ["int", 1]} if is_np_shape() else {}) | {"mxnet_version": ["int", MXNET_VERSION]}
     rest = "".join(f",\n  {json.dumps(key)}: {json.dumps(value)}" for key, value in table.items())
     return f'{{\n  "nodes": [\n    {nodes}\n  ]{rest}\n}}'
 
@@ -65,9 +67,22 @@ def from_json(text: str | bytes, source: str = "The JSON") -> list[Output]:
         if unknown:
             hint = suggest(unknown[0], OPERATORS) if len(unknown) == 1 else ""
             raise MXNetError(f"it uses operators that mxlite lacks: {', '.join(unknown)}.{hint}")
-        return _read(table, _version(table))
+        heads = _read(table, _version(table))
+        if is_np_shape() and table.get("attrs", {}).get("is_np_shape") != ["int", 1]:
+            _mark_unknown_sizes(Graph(heads))
+        return heads
     except MXNetError as error:
         raise MXNetError(f"{source} cannot be loaded: {error}") from None
+
+
+def _mark_unknown_sizes(graph: Graph) -> None:
+    """Write the variables' shapes as NumPy's shapes have them, with -1 for 0."""
+    for node in graph.variables:
+        shape = literal(node.attrs.get("__shape__"))
+        if shape == ():
+            del node.attrs["__shape__"]
+        elif isinstance(shape, tuple) and 0 in shape:
+            node.attrs["__shape__"] = f"[{','.join(str(size or -1) for size in shape)}]"
 
 
 def _field(table: Any, key: str, kind: type, default: Any = None) -> Any:
@@ -150,6 +165,11 @@ def _operator_node(
     notes = {key: value for key, value in attrs.items() if is_note(key)}
     states = [Output(Node(None, f"{name}_{names[at]}", dict(notes)), 0) for at in absent]
     node = Node(operation, name, attrs, inputs + states)
+    if version < 900 and op.accepts("pooling_convention") and "pooling_convention" not in attrs:
+        node.advice = (
+            f" The earliest releases of MXNet rounded a pooled size up: if this graph is from one, give {name} and "
+            'its other pooling layers "pooling_convention": "full".'
+        )
     for input_name, key, value in for_inputs:
         if input_name in names and node.inputs[names.index(input_name)].node.operation is None:
             node.inputs[names.index(input_name)].node.attrs[key] = value

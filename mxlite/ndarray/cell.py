@@ -29,6 +29,7 @@ class Cell:
 
     __slots__ = ("__weakref__", "_ctx", "_node", "_origin", "_sink", "_spec", "_value", "_view")
 
+    noun = "an NDArray"
     # Whether the class follows NumPy, and not `mx.nd`.
     numpy_semantics: ClassVar[bool] = False
     # The class of the results of operators whose first input has this class.

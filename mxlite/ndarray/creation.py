@@ -9,6 +9,7 @@ import numpy as np
 from .. import engine
 from ..base import MXNetError, Shape, as_dtype
 from ..context import Context, as_context
+from ..util import is_np_shape
 from . import sparse_storage
 from .cell import Cell
 from .dispatch import invoke, write
@@ -46,7 +47,8 @@ def array(source_array: Any, ctx: Context | None = None, dtype: Any = None) -> N
         if isinstance(same, BaseSparseNDArray):
             return from_record(same.record, ctx)
         return _placed(engine.place(same.value, as_context(ctx)), ctx)
-    return _placed(engine.from_host(np.atleast_1d(converted(source_array, as_dtype(dtype)))), ctx)
+    data = converted(source_array, as_dtype(dtype))
+    return _placed(engine.from_host(data if is_np_shape() else np.atleast_1d(data)), ctx)
 
 
 def adopt(data: np.ndarray, array_cls: type[NDArray] = NDArray) -> Any:

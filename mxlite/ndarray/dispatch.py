@@ -7,19 +7,21 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from .. import engine, ops, tape
-from ..base import MXNetError, as_list
+from ..base import MXNetError, as_list, is_float
 from ..context import Context, as_context, current_context
 from ..engine import Kernel
 from ..ops import Operator, PythonOperator
 from ..ops.core import calling
 from ..ops.core.rounding import normal
 from ..tape import Traced, state
+from . import precision
 from .averages import averaging, observe
 from .cell import Cell, assign_all, place_of
 from .labels import check_labels
 from .prepared import Prepared, prepare
 from .python_calls import run_python
 
+_CAST = ops.find("Cast")
 _CELLS = itertools.repeat(Cell)
 _SIMPLE = frozenset({bool, float, int, str})
 _VALUE = operator.attrgetter("value")
@@ -86,6 +88,8 @@ def run(
         results = run_python(prepared.operation, inputs)
     elif not (inputs and inputs[0].sparse_rule and (results := inputs[0].sparse_rule(prepared, inputs, numbers))):
         results = _run_kernel(prepared, inputs, numbers, ctx)
+    if prepared.operation.op.verify and state.tracer is None:
+        _verify(prepared.operation.op, inputs, results)
     if state.inspector is not None:
         state.inspector.operator(prepared.operation, inputs, results)
     if targets is not None:
@@ -97,8 +101,28 @@ def run(
     return results[0] if len(results) == 1 else results
 
 
+def _verify(op: Operator, inputs: Sequence[Cell], results: Sequence[Cell]) -> None:
+    assert op.verify is not None
+    try:
+        op.verify(inputs, results)
+    except (ValueError, IndexError) as error:
+        raise ops.failure(op, "", error) from None
+
+
+def _cast_source(array: Cell) -> Any:
+    """Return the recorded floats that an array of integers was cast from, if it was."""
+    entry = array._node and array._node[0]
+    if entry is None or not entry.inputs or entry.step.kernel.name != _CAST.name or is_float(array._spec.dtype):
+        return None
+    return (
+        array._holding(entry.inputs[0], entry.ctx, entry.parents[0]) if is_float(entry.inputs[0].spec.dtype) else None
+    )
+
+
 def _run_kernel(prepared: Prepared, inputs: Sequence[Cell], numbers: Sequence[float], ctx: Context) -> list[Any]:
     operation = prepared.operation
+    if operation.op is _CAST and state.recording and (source := _cast_source(inputs[0])) is not None:
+        return _run_kernel(prepare(ops.find("_cast_back"), operation.keywords)[0], [inputs[0], source], (), ctx)
     if numbers and inputs and prepared.lengths:
         numbers = [normal(number, inputs[0]._spec.dtype) for number in numbers]
     if operation.op.is_random:
@@ -110,7 +134,10 @@ def _run_kernel(prepared: Prepared, inputs: Sequence[Cell], numbers: Sequence[fl
         values.append(array.value)
         specs.append(array._spec)
         parents.append(array._node)
-    step = queue.step_for(prepared.kernels[state.training], len(numbers), specs)
+    kernel = prepared.kernels[state.training]
+    if precision.compute_dtype is not None:
+        kernel = precision.narrowed(kernel, operation.op)
+    step = queue.step_for(kernel, len(numbers), specs)
     # A loss layer's label matters to its gradient alone.
     if operation.op.classes and (state.recording or not operation.op.loss):
         classes = operation.op.classes(operation.attrs, specs[0].shape, specs[1].shape)
@@ -207,7 +234,8 @@ def _summed(sinks: Iterable[tape.Sink], values: Sequence[engine.Value]) -> tuple
     arrays, sums = [], []
     with tape.Scope(False, None):
         for group in groups.values():
-            array, parts = group[0][0].array, []
+            array = group[0][0].array
+            parts: list[Any] = []
             keeps_old = all(sink.add for sink, _ in group)
             for sink, value in group:
                 part = Cell.result_class._holding(value, array._ctx).reshape(array._spec.shape)

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import engine
-from ..base import MXNetError, Shape, numeric_types
+from ..base import Shape, numeric_types
+from ..error import ArgumentError, OutOfRangeError
 from ..ops.subscript import INDEX_ARRAY
 from ..tape import state
+from ..util import is_np_shape
 from .cell import Cell
 from .dispatch import check_writable, invoke, write
 
@@ -74,7 +76,7 @@ def _checked(index: Any, axis: int, whole: Shape) -> Any:
     size = whole[axis]
     for position in (index,) if isinstance(index, int) else (index.min(), index.max()) if index.size else ():
         if not -size <= position < size:
-            raise IndexError(f"Index {position} is out of bounds for axis {axis} of an array of shape {whole}.")
+            raise OutOfRangeError(f"Index {position} is out of bounds for axis {axis} of an array of shape {whole}.")
     return index % size if size else index
 
 
@@ -95,7 +97,7 @@ def _selection(array: Cell, items: list[Any]) -> Selection:
         tuple(min(part[0], part[-1]) if part else 0 for part in ranges),
         tuple(map(len, ranges)),
         tuple(part.step if len(part) > 1 else 1 for part in ranges),
-        tuple(shape) if shape or array.numpy_semantics else (1,),
+        tuple(shape) if shape or array.numpy_semantics or is_np_shape() else (1,),
     )
 
 
@@ -111,6 +113,8 @@ def _pattern(array: Cell, items: list[Any]) -> tuple[tuple[Any, ...], list[Cell]
             pattern.append(INDEX_ARRAY)
             if not isinstance(item, Cell):
                 item = _from_host(array, np.array(_checked(item, axis, array._spec.shape), "int64"))
+            elif state.tracer is None:
+                _checked(item._read().astype("int64"), axis, array._spec.shape)
             indices.append(item)
         axis += item is not None
     return tuple(pattern), indices
@@ -192,7 +196,7 @@ def converted(value: Any, dtype: np.dtype) -> np.ndarray:
     """Return a private NumPy array of `dtype`. Numbers that do not fit are truncated or wrapped, as C would."""
     try:
         found = np.asarray(value)
-        if found.dtype.kind in "USc":
+        if found.dtype.kind == "c":
             raise ValueError(f"it holds {found.dtype}")
         with np.errstate(invalid="ignore", over="ignore"):
             return found.astype(dtype, order="C")
@@ -241,7 +245,9 @@ def _store(buffer: np.ndarray, key: Any, data: np.ndarray) -> None:
         buffer[key] = data.reshape(()) if data.size == 1 else data
     except ValueError:
         place = buffer[key].shape
-        raise MXNetError(f"A value of shape {data.shape} cannot be assigned to a selection of shape {place}.") from None
+        raise ArgumentError(
+            f"A value of shape {data.shape} cannot be assigned to a selection of shape {place}."
+        ) from None
 
 
 def _set_on_host(array: Cell, items: list[Any], source: Cell) -> bool:

@@ -1,6 +1,7 @@
 """Refusing labels outside a loss's classes, wherever they can be read without waiting."""
 
-import jax
+from typing import Any
+
 import numpy as np
 
 from ..base import MXNetError
@@ -10,10 +11,10 @@ from ..ops.core.registry import Classes
 
 def check_labels(labels: Value, classes: Classes | None, source: str, loss: str) -> bool:
     """Raise for a label that is no class. Return False, without looking, if the labels have not been computed yet."""
-    data = labels.data
+    data: Any = labels.data
     if classes is None or not labels.spec.size:
         return True
-    if not (isinstance(data, np.ndarray) or isinstance(data, jax.Array) and not data.is_deleted() and data.is_ready()):
+    if not isinstance(data, np.ndarray) and (not hasattr(data, "is_ready") or data.is_deleted() or not data.is_ready()):
         return False
     data = np.asarray(data)
     if not (data.min() >= 0 and data.max() < classes.number):

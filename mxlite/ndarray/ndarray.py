@@ -10,6 +10,7 @@ from .. import engine
 from ..base import BFLOAT16, MXNetError, Shape, as_dtype
 from ..context import Context, cpu
 from ..engine import Value
+from ..error import ArgumentError
 from ..formats import arrays as stored
 from ..ops.core import overloads
 from ..ops.core.methods import OperatorMethods
@@ -213,7 +214,7 @@ class NDArray(Differentiable, overloads.Arithmetic, OperatorMethods):
 
     def astype(self, dtype: Any, copy: bool = True) -> Any:
         """Return a copy with another dtype. With `copy=False`, an array that has it already is returned itself."""
-        dtype = as_dtype(dtype)
+        dtype = dtype._spec.dtype if isinstance(dtype, Cell) else as_dtype(dtype)
         if dtype == self._spec.dtype:
             return self.copy() if copy else self
         if not is_watched() and (data := self.value.on_host) is not None:
@@ -255,7 +256,7 @@ class NDArray(Differentiable, overloads.Arithmetic, OperatorMethods):
         try:
             target = resolve_shape(self.shape, codes, reverse)
         except ValueError as error:
-            raise ValueError(f"reshape: {error}.") from None
+            raise ArgumentError(f"reshape: {error}.") from None
         return indexing.view(self, target, 0, "Reshape", {"shape": codes, "reverse": reverse})
 
     def _reshaped(self, op: str, attrs: dict[str, Any], inplace: bool) -> Any:

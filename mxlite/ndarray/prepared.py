@@ -1,15 +1,25 @@
 """From an operator and the attributes of a call to its kernel, through a cache."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from .. import ops
 from ..engine import Kernel, random
+from ..graph.evaluation import Instruction
+from ..graph.lowering import Stretch
 from ..ops import Operation, Operator
 
 # The runtime attributes that a call gives, each with its length, or None for a single number.
 Lengths = tuple[tuple[str, int | None], ...]
+
+
+@dataclass(eq=False, frozen=True)
+class OperatorKernel(Kernel):
+    """A kernel that applies operators. `code` gives them, from the numbers of a call."""
+
+    code: Callable[[Sequence[float]], Stretch] = field(kw_only=True)
 
 
 class Prepared:
@@ -43,7 +53,13 @@ class Prepared:
 
         count = len(operation.output_names)
         donates = tuple((source, target) for target, source in enumerate(operation.mutated, count))
-        return Kernel(function, op.name, donates=((0, 0),) if op.replaces_part else donates)
+        return OperatorKernel(function, op.name, donates=((0, 0),) if op.replaces_part else donates, code=self._code)
+
+    def _code(self, numbers: Sequence[float]) -> Stretch:
+        operation = self.with_numbers(numbers[random.KEY_NUMBERS :] if self.operation.op.is_random else numbers)
+        count = len(operation.input_names)
+        instruction = Instruction(operation, tuple(range(count)), "")
+        return Stretch((instruction,), tuple(range(count, count + len(operation.output_names))))
 
 
 _prepared = functools.lru_cache(maxsize=2048)(Prepared)

@@ -10,6 +10,7 @@ from ..context import as_context
 from ..ops import configure, failure, find
 from ..ops.random import check_parameters, sample_dtype
 from ..tape import state
+from ..util import is_np_shape
 from . import _internal
 from .ndarray import NDArray, wrap
 from .samplers import Samplers, Size
@@ -56,7 +57,8 @@ class _ArraySamplers(Samplers[NDArray]):
         op = find(f"_random_{distribution}")
         given = {name: value for name, value in options.items() if name not in ("out", "ctx", "name")}
         numbers = dict(configure(op, parameters | given).keywords)
-        shape, dtype = numbers.pop("shape") or (1,), numbers.pop("dtype")
+        shape, dtype = numbers.pop("shape"), numbers.pop("dtype")
+        shape = shape if shape or (is_np_shape() and options["shape"] is not None) else (1,)
         try:
             check_parameters(distribution, numbers)
             dtype = sample_dtype(dtype, integers=distribution == "randint")

@@ -9,6 +9,7 @@ import numpy as np
 from .. import ops
 from ..base import FLOAT32, MXNetError, as_dtype, is_float, numeric_types
 from ..context import Context, as_context
+from ..error import OutOfRangeError
 from ..ndarray import NDArray, creation, indexing
 from ..ndarray.dispatch import function_for, invoke, write
 from ..tape import state
@@ -71,6 +72,17 @@ class ndarray(NumpyMethods, NDArray):
         if self.shape or self.dtype.kind not in "iu":
             raise TypeError(f"Only an integer array without axes is an index, and this one is {self._spec}.")
         return int(self)
+
+    def __float__(self) -> float:
+        return float(self._as_number())
+
+    def __int__(self) -> int:
+        return int(self._as_number())
+
+    def _as_number(self) -> Any:
+        if self.size != 1:
+            raise TypeError(f"Only an array of one element is a number, and this one has shape {self.shape}.")
+        return self.asscalar()
 
     def item(self, *args: Any) -> Any:
         """Return the only element, or the one at a position, as a Python number."""
@@ -225,7 +237,7 @@ class _ArrayFront(Front):
         positions, size = np.asarray(indices).astype("int64"), source.shape[axis]
         outside = positions[(positions < -size) | (positions >= size)]
         if outside.size:
-            raise IndexError(f"take: the index {outside[0]} is out of range for an axis of size {size}.")
+            raise OutOfRangeError(f"take: the index {outside[0]} is out of range for an axis of size {size}.")
         return True
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Literal
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -77,6 +78,22 @@ def sparse_retain(data: Array, indices: Array) -> Array:
 def cast(data: Array, *, dtype: DType) -> Array:
     """Convert to `dtype`. Fractions are dropped for integer types."""
     return convert(data, dtype)
+
+
+@operator("_cast_back", loose=("source",), shapes=same_shape)
+def cast_back(data: Array, source: Array, *, dtype: DType) -> Array:
+    """Convert `data`, which was cast from `source`. The gradient goes to `source`, through both conversions.
+
+    This is what two casts in a row do in MXNet, where integers have gradients too.
+    """
+    if is_float(data.dtype) or not (is_float(source.dtype) and is_float(dtype)):
+        return convert(data, dtype)
+    through = jax.custom_vjp(lambda data, source: convert(data, dtype))
+    via, wanted = data.dtype, source.dtype
+    through.defvjp(
+        lambda data, source: (convert(data, dtype), None), lambda _, head: (None, convert(head, via).astype(wanted))
+    )
+    return through(data, source)
 
 
 def _is_mixed(dtype: np.dtype) -> bool:

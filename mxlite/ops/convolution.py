@@ -9,7 +9,7 @@ from . import cpu
 from .core.attributes import Attrs, Shape
 from .core.channels import with_filters
 from .core.layer_rules import Layout, along, channel_axis, keeps_batch, per_axis, with_optional_bias
-from .core.registry import operator
+from .core.registry import Shapes, operator
 from .cpu.convolution import convolve, deconvolve
 from .cpu.reductions import add_bias
 from .cpu.windows import Grid
@@ -17,7 +17,6 @@ from .cpu.windows import Grid
 _Tuning = Literal["off", "limited_workspace", "fastest"] | None
 _RULES = {
     "inputs": with_optional_bias,
-    "shapes": keeps_batch,
     "hints": ("workspace", "cudnn_tune", "cudnn_off"),
     "multiplies": True,
     "channels_last": with_filters,
@@ -68,8 +67,23 @@ def _spans(kernel: Shape, dilate: Shape) -> Shape:
     return tuple(step * (size - 1) + 1 for size, step in zip(kernel, dilate))
 
 
-@operator("Convolution", weights=convolution_weights, **_RULES)
-@operator("Convolution_v1", weights=convolution_weights, **_RULES)
+def _data_shape(attrs: Attrs, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
+    """Complete the data's shape from the output's, along the axes without a stride."""
+    (data, *others), output = keeps_batch(attrs, inputs, outputs)[0], outputs[0]
+    if data and output and len(data) == len(output) and 0 in data:
+        spatial, sizes = len(attrs.kernel), list(data)
+        axes = _spatial_axes(len(data), channel_axis(attrs.layout, data, spatial))
+        spans = _spans(attrs.kernel, per_axis("dilate", attrs.dilate, spatial, 1))
+        strides, margins = per_axis("stride", attrs.stride, spatial, 1), per_axis("pad", attrs.pad, spatial, 0)
+        for axis, span, stride, margin in zip(axes, spans, strides, margins):
+            if stride == 1 and output[axis] and not sizes[axis]:
+                sizes[axis] = max(output[axis] + span - 1 - 2 * margin, 0)
+        data = tuple(sizes)
+    return [data, *others], outputs
+
+
+@operator("Convolution", weights=convolution_weights, shapes=_data_shape, **_RULES)
+@operator("Convolution_v1", weights=convolution_weights, shapes=_data_shape, **_RULES)
 def convolution(
     data: Array,
     weight: Array,
@@ -130,7 +144,7 @@ def _crop_to(target: Shape, full: Shape) -> tuple[Shape, Shape]:
     return tuple((extra + 1) // 2 for extra in excess), tuple(extra % 2 for extra in excess)
 
 
-@operator("Deconvolution", weights=_deconvolution_weights, **_RULES)
+@operator("Deconvolution", weights=_deconvolution_weights, shapes=keeps_batch, **_RULES)
 def deconvolution(
     data: Array,
     weight: Array,

@@ -79,11 +79,17 @@ def arange(
     repeat: int = 1,
     infer_range: bool = False,
     dtype: DType = "float32",
+    shape: Shape | None = None,
 ) -> Array:
-    """Count from `start` up to but not including `stop`, or from 0 to `start`, giving each value `repeat` times."""
+    """Count from `start` up to but not including `stop`, or from 0 to `start`, giving each value `repeat` times.
+
+    With `infer_range` and no `stop`, count from `start` until `shape` is full, which a graph infers.
+    """
     if stop is None:
         if infer_range:
-            raise ValueError("infer_range=True is not supported: give stop, or use contrib.arange_like")
+            if shape is None:
+                raise ValueError("infer_range=True needs a graph to infer from: give stop")
+            return progression(math.prod(shape), start, step, repeat, dtype).reshape(shape)
         start, stop = 0.0, start
     if step == 0 or not 0 <= (stop - start) / step < math.inf:
         raise ValueError(f"steps of {step:g} do not lead from {start:g} to {stop:g}")

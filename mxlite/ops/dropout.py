@@ -56,7 +56,14 @@ def _with_channels_last(operation: Operation, inputs: Sequence[Any]) -> Rewritte
     return each_element(configure(_LAST, {"p": attrs.p, "mode": attrs.mode}), inputs) if is_plain else None
 
 
-@operator("Dropout", hidden_outputs=1, shapes=same_shape, hints=("cudnn_off",), channels_last=_with_channels_last)
+@operator(
+    "Dropout",
+    names_input=True,
+    hidden_outputs=1,
+    shapes=same_shape,
+    hints=("cudnn_off",),
+    channels_last=_with_channels_last,
+)
 def dropout(
     data: Array,
     *,

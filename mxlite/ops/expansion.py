@@ -62,7 +62,7 @@ def repeat(data: Array, *, repeats: int, axis: int | None = None) -> Array:
     return jnp.repeat(data, repeats, None if axis is None else normalize_axis(axis, data.ndim))
 
 
-@operator("Pad", "pad")
+@operator("Pad", "pad", names_input=True)
 def pad(
     data: Array, *, mode: Literal["constant", "edge", "reflect"], pad_width: Shape, constant_value: float = 0.0
 ) -> Array:

@@ -1,7 +1,8 @@
 """Operators that read or write at positions given by another array. Indices of any dtype are truncated."""
 
 import math
-from typing import Literal
+from collections.abc import Sequence
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
@@ -132,9 +133,20 @@ def _coordinates(indices: Array, shape: Shape) -> tuple[Array, ...]:
     return tuple(positions[:, None] if indices.ndim == 1 else positions)
 
 
-@operator("gather_nd", loose=("indices",))
+def _check_inside(indices: Any, shape: Shape) -> None:
+    for axis, (row, size) in enumerate(zip(indices.asnumpy().astype("int64"), shape)):
+        outside = row[(row < -size) | (row >= size)]
+        if outside.size:
+            raise IndexError(f"the index {outside.flat[0]} is out of bounds for axis {axis}, which has size {size}")
+
+
+def _verify_scatter(inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
+    _check_inside(inputs[-1], outputs[0].shape)
+
+
+@operator("gather_nd", loose=("indices",), verify=lambda inputs, outputs: _check_inside(inputs[1], inputs[0].shape))
 def gather_nd(data: Array, indices: Array) -> Array:
-    """Take `data[indices[0], indices[1], ...]`. A position outside `data` gives NaN."""
+    """Take `data[indices[0], indices[1], ...]`. A position outside `data` raises, or in a graph gives NaN."""
     return data.at[_coordinates(indices, data.shape)].get(mode="fill")
 
 
@@ -146,13 +158,13 @@ def _scattered(target: Array, values: Array, indices: Array) -> Array:
     return target.at[coordinates].set(values, mode="drop")
 
 
-@operator("scatter_nd", loose=("indices",))
+@operator("scatter_nd", loose=("indices",), verify=_verify_scatter)
 def scatter_nd(data: Array, indices: Array, *, shape: Shape) -> Array:
     """Make zeros of `shape` with `data` at `[indices[0], indices[1], ...]`."""
     return _scattered(jnp.zeros(shape, data.dtype), data, indices)
 
 
-@operator("_scatter_set_nd", loose=("indices",), shapes=keeps_shape, replaces_part=True)
+@operator("_scatter_set_nd", loose=("indices",), shapes=keeps_shape, replaces_part=True, verify=_verify_scatter)
 def scatter_set_nd(lhs: Array, rhs: Array, indices: Array, *, shape: Shape) -> Array:
     """Return `lhs`, which has `shape`, with `rhs` at `[indices[0], indices[1], ...]`."""
     merge_shapes(lhs.shape, shape)

@@ -77,7 +77,7 @@ def _split_shapes(attrs: Attrs, inputs: Shapes, outputs: Shapes) -> tuple[Shapes
     return [merge_shapes(inputs[0], _resized(whole, axis, whole[axis] * len(outputs)))], [part] * len(outputs)
 
 
-@operator("SliceChannel", "split", outputs=lambda attrs: attrs.num_outputs, shapes=_split_shapes)
+@operator("SliceChannel", "split", names_input=True, outputs=lambda attrs: attrs.num_outputs, shapes=_split_shapes)
 def split(data: Array, *, num_outputs: int, axis: int = 1, squeeze_axis: bool = False) -> list[Array]:
     """Cut `axis` into `num_outputs` equal parts. `squeeze_axis` removes that axis from parts of size 1."""
     axis = normalize_axis(axis, data.ndim)

@@ -1,7 +1,7 @@
 """Linear algebra on the last two axes, for every matrix of a batch."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -111,18 +111,29 @@ def _symmetric(matrix: Array) -> Array:
 _symmetric.defjvps(lambda tangent, result, matrix: (tangent + tangent.mT) / 2)
 
 
-@_linalg("potrf", shapes=same_shape)
-def potrf(A: Array) -> Array:
-    """Return the lower Cholesky factor of a symmetric matrix. It holds NaN unless `A` is positive definite."""
+def fails_if(reason: str) -> Callable[[Sequence[Any], Sequence[Any]], None]:
+    """Return the `verify` rule of a factorization, which refuses finite inputs whose result is not."""
+
+    def verify(inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
+        if not np.isfinite(outputs[0].asnumpy()).all() and all(np.isfinite(item.asnumpy()).all() for item in inputs):
+            raise ValueError(f"the matrix is {reason}")
+
+    return verify
+
+
+@_linalg("potrf", shapes=same_shape, verify=fails_if("not positive definite"))
+def potrf(A: Array, *, lower: bool = True) -> Array:
+    """Return the lower or the upper Cholesky factor of a positive definite matrix. In a graph, any other gives NaN."""
     _order(A)
     _check_factorable(A)
-    return lax.linalg.cholesky(_symmetric(A), symmetrize_input=False)
+    return lax.linalg.cholesky(_symmetric(A), symmetrize_input=False) if lower else potrf(A.mT).mT
 
 
 @_linalg("potri", shapes=same_shape)
-def potri(A: Array) -> Array:
-    """Return the inverse of `A @ A.T`, where `A` is a lower Cholesky factor."""
-    return syrk(trsm(A, jnp.broadcast_to(jnp.eye(_order(A), dtype=A.dtype), A.shape)), transpose=True)
+def potri(A: Array, *, lower: bool = True) -> Array:
+    """Return the inverse of the matrix whose lower or upper Cholesky factor is `A`."""
+    identity = jnp.broadcast_to(jnp.eye(_order(A), dtype=A.dtype), A.shape)
+    return syrk(trsm(A if lower else A.mT, identity), transpose=True)
 
 
 @_linalg("gelqf", outputs=2)
@@ -146,9 +157,9 @@ def syevd(A: Array) -> tuple[Array, Array]:
     return jnp.where(largest < 0, -rows, rows), values
 
 
-@_linalg("inverse", shapes=keeps_shape)
+@_linalg("inverse", shapes=keeps_shape, verify=fails_if("singular"))
 def inverse(A: Array) -> Array:
-    """Return the inverse. That of a singular matrix holds infinities or NaN."""
+    """Return the inverse. In a graph, that of a singular matrix holds infinities or NaN."""
     _order(A)
     _check_factorable(A)
     return jnp.linalg.inv(A)

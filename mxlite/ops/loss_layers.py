@@ -177,7 +177,7 @@ def svm_output(
     return _with_gradient(_identity, gradient, data, label)
 
 
-@operator("MakeLoss", loss=True, shapes=same_shape)
+@operator("MakeLoss", names_input=True, loss=True, shapes=same_shape)
 def scaled_loss(
     data: Array, *, grad_scale: Scalar = 1.0, valid_thresh: float = 0.0, normalization: _Normalization = "null"
 ) -> Array:

@@ -73,7 +73,7 @@ def group_norm(
     return [output.reshape(data.shape), mean[..., 0], deviation[..., 0]][: 3 if output_mean_var else 1]
 
 
-@operator("LRN", hidden_outputs=1, shapes=same_shape)
+@operator("LRN", names_input=True, hidden_outputs=1, shapes=same_shape)
 def local_response_norm(
     data: Array, *, alpha: float = 1e-4, beta: float = 0.75, knorm: float = 2.0, nsize: int
 ) -> Array:
@@ -87,7 +87,7 @@ def local_response_norm(
     return (values * (knorm + alpha / nsize * squares) ** -beta).astype(data.dtype)
 
 
-@operator("L2Normalization", hidden_outputs=1, shapes=same_shape)
+@operator("L2Normalization", names_input=True, hidden_outputs=1, shapes=same_shape)
 def l2_normalization(
     data: Array, *, eps: float = 1e-10, mode: Literal["instance", "channel", "spatial"] = "instance"
 ) -> Array:

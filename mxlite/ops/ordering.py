@@ -49,6 +49,7 @@ def _topk_dtypes(attrs: Attrs, inputs: DTypes, outputs: DTypes) -> tuple[DTypes,
     outputs=lambda attrs: {"both": ("output0", "output1"), "value": ("output0",)}.get(attrs.ret_typ, ("output",)),
     hidden_outputs=lambda attrs: int(attrs.ret_typ == "value"),
     dtypes=_topk_dtypes,
+    flat=lambda attrs: {"value": (), "both": (1,)}.get(attrs.ret_typ, (0,)),
 )
 def topk(
     data: Array,

@@ -50,6 +50,8 @@ def _place_windows(
         spread.insert(axis, neutral)
         return tuple(spread)
 
+    # MXNet reads only as many as the kernel has, and programs pass three.
+    stride, pad = stride[:spatial], pad[:spatial]
     if global_pool:
         kernel, stride, pad = data[1:axis] + data[axis + 1 :], (), ()
     elif convention == "same" and (spatial != 1 or any(pad)):
@@ -144,7 +146,14 @@ def _stores_winners(attrs: Attrs) -> int:
     return int(attrs.pool_type == "max" and bool(attrs.kernel) and attrs.layout in (None, "NCW", "NCHW", "NCDHW"))
 
 
-@operator("Pooling", shapes=keeps_batch, hidden_outputs=_stores_winners, hints=("cudnn_off",), channels_last=by_layout)
+@operator(
+    "Pooling",
+    names_input=True,
+    shapes=keeps_batch,
+    hidden_outputs=_stores_winners,
+    hints=("cudnn_off",),
+    channels_last=by_layout,
+)
 def pooling(
     data: Array,
     *,
@@ -174,7 +183,7 @@ def pooling(
     return output.astype(data.dtype)
 
 
-@operator("Pooling_v1", shapes=keeps_batch)
+@operator("Pooling_v1", names_input=True, shapes=keeps_batch)
 def pooling_v1(
     data: Array,
     *,

@@ -5,12 +5,12 @@ import numpy as np
 from jax import Array, lax
 
 from .core.attributes import Shape
-from .core.image_rules import check_maps, check_shape, clamped, interpolate, pair
+from .core.image_rules import check_maps, check_shape, clamped, interpolate, neighbours, pair
 from .core.layer_rules import widened
 from .core.registry import operator
 
 # A region from a diverged network must not make a loop endless.
-_MOST_SAMPLES = 4096
+_MOST_SAMPLES, _MOST_TURNED_SAMPLES = 4096, 512
 
 
 def _regions(data: Array, rois: Array) -> tuple[Array, Array, Array]:
@@ -164,25 +164,42 @@ def rotated_roi_align(
 ) -> Array:
     """Apply ROIAlign to turned regions, whose rows are (index in the batch, x, y, width, height, degrees).
 
-    (x, y) is the centre. Each bin has `sampling_ratio` samples along a side, which must be given.
+    (x, y) is the centre. Each bin has `sampling_ratio` samples along a side, or by default about one for a pixel.
     """
-    _, _, height, width = check_maps(data.shape)
+    _, channels, height, width = check_maps(data.shape)
     check_shape("rois", rois, (len(rois), 6), "regions, the image's index, x, y, width, height and angle")
-    if sampling_ratio < 1:
-        raise ValueError(f"sampling_ratio must be at least 1, not {sampling_ratio}: it cannot adapt to each region")
-    rows, columns = pair("pooled_size", pooled_size)
-    index, *box, degrees = lax.stop_gradient(widened(rois)).T[..., None, None]
-    centre_x, centre_y, across, down = (part * spatial_scale for part in box)
-    down, across = (
-        jnp.maximum(side, 1) * ((jnp.arange(count, dtype=side.dtype) + 0.5) / count - 0.5)
-        for side, count in ((down, rows * sampling_ratio), (across, columns * sampling_ratio))
-    )
-    cos, sin, which = jnp.cos(jnp.radians(degrees)), jnp.sin(jnp.radians(degrees)), index.astype("int32")
-    y, x = centre_y + down.mT * cos - across * sin, centre_x + across * cos + down.mT * sin
-    samples = interpolate(widened(data).transpose(0, 2, 3, 1), which, clamped(y, height), clamped(x, width))
-    samples = jnp.where(((y >= -1) & (y <= height) & (x >= -1) & (x <= width))[..., None], samples, 0)
-    pooled = samples.reshape(len(rois), rows, sampling_ratio, columns, sampling_ratio, -1).mean((2, 4))
-    return _in_batch(pooled.transpose(0, 3, 1, 2), which.ravel(), data)
+    bins = pair("pooled_size", pooled_size)
+    maps, rois = widened(data).reshape(len(data), channels, -1), lax.stop_gradient(widened(rois))
+    places = np.arange(bins[0] * bins[1]).reshape(bins)
+
+    def pool(region: Array) -> Array:
+        centre_x, centre_y, across, down = region[1:5] * spatial_scale
+        cos, sin = jnp.cos(jnp.radians(region[5])), jnp.sin(jnp.radians(region[5]))
+        sides = jnp.maximum(down, 1), jnp.maximum(across, 1)
+        rows, columns = (
+            jnp.nan_to_num(sampling_ratio if sampling_ratio > 0 else jnp.ceil(_exact_ratio(side, count)))
+            .clip(1, _MOST_TURNED_SAMPLES)
+            .astype("int32")
+            for side, count in zip(sides, bins)
+        )
+
+        def add_sample(step: Array, weights: Array) -> Array:
+            down, across = (
+                side * ((jnp.arange(count) + (at + 0.5) / samples) / count - 0.5).astype(maps.dtype)
+                for side, count, at, samples in zip(sides, bins, jnp.divmod(step, columns), (rows, columns))
+            )
+            y, x = centre_y + down[:, None] * cos - across * sin, centre_x + across * cos + down[:, None] * sin
+            inside = (y >= -1) & (y <= height) & (x >= -1) & (x <= width)
+            for row, row_share in neighbours(clamped(y, height), height):
+                for column, share in neighbours(clamped(x, width), width):
+                    weights = weights.at[places, row * width + column].add(jnp.where(inside, row_share * share, 0))
+            return weights
+
+        nothing = jnp.zeros((places.size, height * width), maps.dtype)
+        weights = lax.fori_loop(np.int32(0), rows * columns, add_sample, nothing) / (rows * columns).astype(maps.dtype)
+        return jnp.einsum("cp,bp->cb", maps[region[0].astype("int32")], weights, precision="highest")
+
+    return _in_batch(lax.map(pool, rois).reshape(len(rois), channels, *bins), rois[:, 0].astype("int32"), data)
 
 
 def _rounded_regions(data: Array, rois: Array, scale: float, shift: float) -> tuple[Array, Array, Array]:

@@ -154,7 +154,7 @@ def transpose(data: Array, *, axes: Shape = ()) -> Array:
     return data.transpose(_permutation(axes, data.ndim))
 
 
-@operator("SwapAxis", "swapaxes", keeps_values=True)
+@operator("SwapAxis", "swapaxes", names_input=True, keeps_values=True)
 def swap_axes(data: Array, *, dim1: int = 0, dim2: int = 0) -> Array:
     """Exchange two axes."""
     return data.swapaxes(normalize_axis(dim1, data.ndim), normalize_axis(dim2, data.ndim))

@@ -21,7 +21,7 @@ def _slices(data: Array, begin: Bounds, end: Bounds, step: Bounds) -> tuple[slic
     return tuple(itertools.starmap(slice, itertools.zip_longest(begin, end, step)))
 
 
-@operator("slice", "crop")
+@operator("slice", "crop", clips=True)
 def slice_block(data: Array, *, begin: Bounds, end: Bounds, step: Bounds = ()) -> Array:
     """Take `begin:end:step` of each of the first axes. None and negative numbers mean what they do in Python."""
     return data[_slices(data, begin, end, step)]
@@ -42,7 +42,7 @@ def slice_assign_scalar(data: Array, *, scalar: Scalar = 0, begin: Bounds, end: 
     return data.at[_slices(data, begin, end, step)].set(like(scalar, data))
 
 
-@operator("slice_axis")
+@operator("slice_axis", clips=True)
 def slice_axis(data: Array, *, axis: int, begin: int, end: int | None) -> Array:
     """Take `begin:end` of one axis. Negative numbers count from its end, and an `end` of None is its size."""
     axis = normalize_axis(axis, data.ndim)

@@ -64,7 +64,7 @@ def softmax(
     return _result(output if inside is None else jnp.where(inside, output, 0), data, dtype)
 
 
-@operator("log_softmax", shapes=same_shape)
+@operator("log_softmax", names_input=True, shapes=same_shape)
 def log_softmax(
     data: Array,
     *,

@@ -59,7 +59,7 @@ def _key(pattern: tuple[Any, ...], indices: tuple[Array, ...]) -> tuple[Any, ...
 
 @operator("_subscript", numpy=True)
 def subscript(data: Array, *indices: Array, pattern: Any) -> Array:
-    """Index as NumPy does, with `indices` in the places that `pattern` marks. Positions out of range are clipped."""
+    """Index as NumPy does, with `indices` in the places that `pattern` marks."""
     return data.at[_key(pattern, indices)].get(mode="clip")
 
 

@@ -136,10 +136,21 @@ def logical_not(data: Array) -> Array:
     return (data == 0).astype(data.dtype)
 
 
+@jax.custom_jvp
+def _rectified(data: Array) -> Array:
+    return jax.nn.relu(data)
+
+
+@_rectified.defjvp
+def _slope_of_rectified(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    output = _rectified(*primals)
+    return output, jnp.where(output == 0, 0, tangents[0] * lax.stop_gradient(jnp.where(output > 0, 1, output)))
+
+
 @_elementwise("relu", shapes=same_shape)
 def relu(data: Array) -> Array:
-    """Compute `max(x, 0)` for each element. The gradient at 0 is 0."""
-    return jax.nn.relu(data)
+    """Compute `max(x, 0)` for each element. The gradient at 0 is 0, and at NaN is NaN."""
+    return _rectified(data) if is_float(data.dtype) else jax.nn.relu(data)
 
 
 @_elementwise("hard_sigmoid", shapes=same_shape)

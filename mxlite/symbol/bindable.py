@@ -7,7 +7,6 @@ from ..base import FLOAT32, MXNetError, Shape, warn
 from ..context import Context, as_context
 from ..executor import Executor, binding
 from ..graph import Output, infer, infer_dtypes
-from ..graph.inference import is_known
 from ..ndarray import NDArray
 from ..util import is_np_shape
 from .composition import Handle
@@ -33,7 +32,7 @@ class Bindable(Handle):
         for name, shape in given.items():
             if not isinstance(shape, (tuple, list)) or not all(hasattr(size, "__index__") for size in shape):
                 raise TypeError(f"The shape of {name} must be a tuple of integers, not {shape!r}.")
-        shapes = {name: tuple(max(int(size), 0) for size in shape) for name, shape in given.items()}
+        shapes = {name: tuple(map(int, shape)) for name, shape in given.items()}
         return {name: shape for name, shape in shapes.items() if shape or is_np_shape()}
 
     def _grouped(self, found: Mapping[Output, Any], unknown: Any) -> Groups:
@@ -42,17 +41,18 @@ class Bindable(Handle):
 
     def infer_shape_partial(self, *args: Any, **kwargs: Any) -> Groups:
         """Like `infer_shape`, but give what is known, with () for an unknown shape and 0 for an unknown size."""
-        shapes = infer(self.graph, self._given_shapes(args, kwargs)).shapes
-        if is_np_shape():
-            return self._grouped({item: tuple(size or -1 for size in shape) for item, shape in shapes.items()}, None)
-        return self._grouped(shapes, ())
+        found = infer(self.graph, self._given_shapes(args, kwargs))
+        if not is_np_shape():
+            return self._grouped(found.shapes, ())
+        marked = {item: tuple(size or -1 for size in shape) for item, shape in found.shapes.items()}
+        return self._grouped(marked | {item: found.shapes[item] for item in found.empty}, None)
 
     def infer_shape(self, *args: Any, **kwargs: Any) -> Groups:
         """Return the shapes of the arguments, outputs and auxiliary states, or three Nones if any stays unknown."""
-        groups = self._grouped(infer(self.graph, self._given_shapes(args, kwargs)).shapes, None)
-        if all(is_known(shape) for group in groups for shape in group):
-            return groups
-        unknown = [node.name for node, shape in zip(self.graph.arguments, groups[0]) if not is_known(shape)]
+        found = infer(self.graph, self._given_shapes(args, kwargs))
+        unknown = [node.name for node in self.graph.variables if not found.knows(Output(node, 0))]
+        if not unknown and all(map(found.knows, self.heads)):
+            return self._grouped(found.shapes, None)
         warn(f"The shapes of {', '.join(unknown[:8]) or 'the outputs'} cannot be inferred.")
         return None, None, None
 
@@ -114,13 +114,18 @@ class Bindable(Handle):
 
         The arguments in `shared_arg_names`, their gradients and the auxiliary states are those of `shared_exec`.
         Other arguments come from `shared_buffer` where it has them in their shape, and are added to it where not.
+        Shapes for names that the symbol lacks, such as an iterator's label, are passed over.
         Bound arrays are dense, whatever `stype_dict` asks for.
         """
         graph, ctx = self.graph, as_context(ctx)
-        dtypes = self._given((), type_dict or {})
-        self._given((), stype_dict or {})
-        inferred = infer(graph, self._given_shapes((), kwargs), dtypes)
-        binding.require_shapes(graph, inferred)
+        spare = binding.spare_names(kwargs, graph)
+        shapes, types, storage = (
+            {name: item for name, item in (given or {}).items() if name not in spare}
+            for given in (kwargs, type_dict, stype_dict)
+        )
+        self._given((), storage)
+        inferred = infer(graph, self._given_shapes((), shapes), self._given((), types))
+        binding.require_shapes(graph, inferred, spare)
         requests = binding.requests(grad_req, [node.name for node in graph.arguments])
         shared_args, shared_grads, shared_aux = dict(shared_buffer or {}), {}, {}
         if shared_exec is not None:

@@ -17,6 +17,7 @@ from .scopes import AttrScope, NameManager
 class Handle:
     """Some outputs of a graph: the part of a Symbol that composition needs."""
 
+    noun = "a Symbol"
     # The class of the result of an operator without inputs. Others take the class of their first input.
     plain: Any
     numpy: Any
@@ -80,6 +81,7 @@ def compose(
 def _apply(
     op: Operator, positional: list[Any], named: dict[str, Any], given: Mapping[str, Any], name: str, attr: Any
 ) -> Any:
+    attr = {key: value.dumps() if hasattr(value, "dumps") else str(value) for key, value in (attr or {}).items()}
     attrs = {key if is_note(key) or op.accepts(key) else f"__{key}__": value for key, value in notes(attr).items()}
     for key, value in given.items():
         is_argument = key not in HIDDEN or key in op.attributes

@@ -137,7 +137,7 @@ def split_v2(ary: Symbol, indices_or_sections: Any, axis: int = 0, squeeze_axis:
 
 def power(base: Any, exp: Any) -> Any:
     """Give `base ** exp`. Either may be a number."""
-    return combine(overloads.POWER, base, exp)
+    return combine(overloads.POWER._replace(scalar_first="_RPowerScalar"), base, exp)
 
 
 def maximum(left: Any, right: Any) -> Any:

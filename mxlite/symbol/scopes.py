@@ -5,19 +5,23 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 
-class _Current:
-    """The innermost active instance, readable on the class and assignable as `_current.value`."""
+class _HasCurrent(type):
+    """Gives a class `current`: the thread's innermost active instance, which can also be assigned."""
 
-    def __get__(self, instance: Any, owner: Any) -> Any:
-        return owner._innermost()
+    @property
+    def current(cls: Any) -> Any:
+        return cls._innermost()
+
+    @current.setter
+    def current(cls: Any, scope: Any) -> None:
+        cls._current.value = scope
 
 
-class Scoped:
+class Scoped(metaclass=_HasCurrent):
     """A base of classes whose instances become `current` for the length of a `with` block."""
 
     _current: ClassVar[threading.local]
     _root: ClassVar[type]
-    current: ClassVar[Any] = _Current()
 
     def __init_subclass__(cls) -> None:
         if Scoped in cls.__bases__:
@@ -79,5 +83,5 @@ class AttrScope(Scoped):
         return {**self._attr, **(attr or {})}
 
     def __enter__(self) -> Self:
-        self._attr = self.current.get(self._own)
+        self._attr = self._innermost().get(self._own)
         return super().__enter__()

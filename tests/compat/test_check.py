@@ -17,7 +17,7 @@ def lacking(path, text):
     ("source", "expected"),
     [
         ("import mxnet as mx\nmx.nd.ones(2).anything\nmx.nd.nope(1).sum()", [(3, "mxnet.nd.nope")]),
-        ("import mxnet.onnx.tools\nfrom mxnet.gluon import (nn,\n nope)", [(1, "mxnet.onnx"), (3, "mxnet.gluon.nope")]),
+        ("import mxnet.rtc.tools\nfrom mxnet.gluon import (nn,\n nope)", [(1, "mxnet.rtc"), (3, "mxnet.gluon.nope")]),
         ("from mxnet.gluon import nn as layers\nclass A(layers.Nope): pass", [(2, "mxnet.gluon.nn.Nope")]),
         ("import mxnet\nS = mxnet.sym\nS.contrib.nope", [(3, "mxnet.sym.contrib.nope")]),
         ("try: import mxnet as mx\nexcept ImportError: mx = None\nmx.rtc", [(3, "mxnet.rtc")]),

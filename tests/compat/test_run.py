@@ -29,9 +29,9 @@ if __name__ == "__main__":
     assert mxlite.metric.__spec__.name == "mxlite.metric"
     assert pickle.loads(b"cmxnet.ndarray.ndarray\\nNDArray\\n.") is mxlite.nd.NDArray
     try:
-        import mxnet.onnx
+        import mxnet.rtc
     except ImportError as error:
-        print("onnx" in str(error))
+        print("rtc" in str(error))
     print(mx.__version__, sys.argv[1:], flush=True)
     command = [sys.executable, "-c", "import mxnet.io; print(mxnet.io.__name__)"]
     child = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)

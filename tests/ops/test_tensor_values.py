@@ -141,7 +141,7 @@ MISTAKES = [
     case("add_n", MATRIX, [1], gives="all of one shape"),
     case("cast_storage", MATRIX, stype="coo", gives="stype must be one of 'default'"),
     case("_arange", start=5, stop=0, gives="steps of 1 do not lead from 5 to 0"),
-    case("_arange", start=0, infer_range=True, gives="infer_range=True is not supported"),
+    case("_arange", start=0, infer_range=True, gives="infer_range=True needs a graph"),
     case("_zeros", shape=(2, -1), gives="negative size"),
     case("sum", MATRIX, axis=2, gives="axis 2 is out of range"),
     case("sum", MATRIX, axis=(1, -1), gives="one axis twice"),

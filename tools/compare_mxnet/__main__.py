@@ -31,7 +31,7 @@ def drawn(family: str, seed: int) -> list[dict[str, Any]]:
             "inputs": list(map(worker.packed, case.inputs)),
             "varying": varying if case.gradients and not case.moments else [],
             "numpy": numpy,
-            "graph": draw.random() < 0.3 and case.may_be_graph and not numpy,
+            "graph": (draw.random() < 0.3 and case.may_be_graph and not numpy) or case.is_graph,
         }
         cases.append(vars(case) | described)
     return cases

@@ -37,6 +37,9 @@ class Case:
     moments: bool = False
     # The case is run through `mx.nd` if this is False, and otherwise at times as a graph.
     may_be_graph: bool = True
+    is_graph: bool = False
+    # MXNet refuses the case, and mxlite must too, with an error that the same `except` catches.
+    refusal: bool = False
 
     def but(self, **changes: Any) -> "Case":
         """Return the case with some fields changed."""

@@ -46,6 +46,9 @@ def _difference(case: dict[str, Any], part: str, expected: list[Any], found: lis
 
 def judge(case: dict[str, Any], expected: Result, found: Result) -> tuple[str, str]:
     """Return "agree", "differ" or "refused", and the details. What MXNet got before an error is still compared."""
+    if case["refusal"]:
+        kind = expected.get("kinds", ["no error"])[0]
+        return ("agree", "") if kind in found.get("kinds", ()) else ("differ", f"{found.get('error')}, not {kind}")
     if "outputs" not in expected:
         return "refused", f"MXNet: {expected['error']}; mxlite: {found.get('error', 'runs it')}"
     for part in ("outputs", "gradients", "inputs afterwards"):

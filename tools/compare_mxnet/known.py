@@ -22,6 +22,7 @@ KNOWN = {
     r"np\.rot90\(x\[0\], (-1|1|3)\).*gradients": "MXNet turns the gradient the wrong way",
     r"np\.matmul.* on float32\[2, 1, \d, \d\] float32\[3, .*gradients": "MXNet sums a broadcast gradient wrongly",
     r"np\.linalg\.svd.*(outputs\[[02]\]|gradients\[0\]): \d+ of": "the signs of singular vectors are arbitrary",
+    r"(nansum|norm)\(.*values are \[[-inf ]+\], not \[[ nan]+\]": "MXNet's compensated sum turns infinity into NaN",
     r"chisquare.*moment": "MXNet draws a quarter of the chi-square value",
 }
 

@@ -80,6 +80,7 @@ def run(mx: Any, case: dict[str, Any]) -> dict[str, Any]:
     except Exception as error:
         lines = [line.strip() for line in str(error).splitlines() if line.strip()]
         result["error"] = f"{type(error).__name__}: {lines[-1] if lines else ''}"
+        result["kinds"] = [kind.__name__ for kind in type(error).__mro__]
         # MXNet would raise it again in the next case.
         with contextlib.suppress(Exception):
             mx.nd.waitall()

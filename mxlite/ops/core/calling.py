@@ -11,7 +11,7 @@ NAMESPACES = {"contrib": "_contrib_", "linalg": "_linalg_", "image": "_image_"}
 
 
 def divide(
-    op: Operator, args: Sequence[Any], kwargs: dict[str, Any], kind: type
+    op: Operator, args: Sequence[Any], kwargs: dict[str, Any], kind: Any
 ) -> tuple[list[Any], dict[str, Any], dict[str, Any]]:
     """Return the arrays given by position, those given by name, and the attributes. Arrays are instances of `kind`.
 
@@ -38,7 +38,7 @@ def divide(
     for place, value in (*enumerate(positional), *named.items()):
         if not isinstance(value, kind):
             found = f"{type(value).__module__}.{type(value).__name__}"
-            raise TypeError(f"{op.name}: the input {place!r} must be of type {kind.__name__}, not {found}.")
+            raise TypeError(f"{op.name}: the input {place!r} must be {kind.noun}, not {found}.")
     if op.counts_inputs and attributes.get("num_args") is None:
         attributes["num_args"] = len(positional) + len(named)
     return positional, named, attributes

@@ -34,14 +34,14 @@ def interpolate(images: Array, which: Array, y: Array, x: Array) -> Array:
     _, height, width, channels = images.shape
     pixels = images.reshape(-1, channels)
     terms = []
-    for row, row_weight in _neighbours(y, height):
-        for column, column_weight in _neighbours(x, width):
+    for row, row_weight in neighbours(y, height):
+        for column, column_weight in neighbours(x, width):
             values = pixels.take((which * height + row) * width + column, axis=0, mode="clip")
             terms.append(values * (row_weight * column_weight)[..., None])
     return terms[0] + terms[1] + terms[2] + terms[3]
 
 
-def _neighbours(position: Array, length: int) -> list[tuple[Array, Array]]:
+def neighbours(position: Array, length: int) -> list[tuple[Array, Array]]:
     low = lax.stop_gradient(jnp.floor(position))
     return [
         (pixel.clip(0, length - 1).astype("int32"), jnp.where((pixel >= 0) & (pixel < length), weight, 0))

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ...base import MXNetError, Shape, is_float
+from ...error import ArgumentError, OutOfRangeError
 from .attributes import Attrs
 from .registry import Operator, PythonOperator
 from .rounding import normal
@@ -118,7 +119,9 @@ def failure(op: Operator, layer: str, error: Exception | str, more: str = "") ->
     """Return the error to raise for a mistake in one layer, or in an `mx.nd` call if `layer` is empty."""
     text = str(error).strip()
     stop = "" if text.endswith((".", "?")) else "."
-    return MXNetError(f"{f'{layer} ({op.name})' if layer else op.name}: {text}{stop}{more}")
+    return (OutOfRangeError if isinstance(error, IndexError) else ArgumentError)(
+        f"{f'{layer} ({op.name})' if layer else op.name}: {text}{stop}{more}"
+    )
 
 
 @functools.lru_cache(maxsize=4096)

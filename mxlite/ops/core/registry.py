@@ -77,6 +77,7 @@ class Operator:
         hints: Tuning attributes that are accepted and have no effect.
         loss: The gradient ignores the head gradient, so `backward` needs none.
         differentiable: False where no gradient flows to any input.
+        flat: The positions of the outputs that have no gradient although others may, such as indices.
         keeps_residuals: Too costly to recompute in backward, so a recorded call keeps its residuals.
         elementwise: Each element of the output comes from the same place in the broadcast inputs.
         keeps_values: The output holds the first input's elements as they are, in some shape or order.
@@ -85,6 +86,10 @@ class Operator:
         averages: It takes the mean over `axis`.
         classifies: A loss layer whose label holds class numbers.
         classes: From the shapes of the data and the label to the labels that are valid, or None if all are.
+        verify: Raises for values that `mx.nd` refuses, given the NDArrays of the inputs and of the outputs. It waits
+            for those that it reads.
+        clips: An axis of the output may be cut short by the input's, so its size is unknown while that is.
+        names_input: MXNet's monitor calls the only input by its name, and not "input0".
         channels_last: How it works on feature maps that have their channels last; see `channels.py`.
         numpy: Follows NumPy, with rank 0 and mixed dtypes, and not `mx.nd`.
     """
@@ -106,6 +111,7 @@ class Operator:
     hints: Names = ()
     loss: bool = False
     differentiable: bool = True
+    flat: Callable[[Attrs], tuple[int, ...]] | None = None
     keeps_residuals: bool = False
     elementwise: bool = False
     keeps_values: bool = False
@@ -114,6 +120,9 @@ class Operator:
     averages: bool = False
     classifies: bool = False
     classes: Callable[[Attrs, Shape, Shape], Classes | None] | None = None
+    verify: Callable[[Sequence[Any], Sequence[Any]], None] | None = None
+    clips: bool = False
+    names_input: bool = False
     channels_last: Callable[[Any, Sequence[Any]], tuple[Any, list[Any]] | None] | None = None
     numpy: bool = False
 

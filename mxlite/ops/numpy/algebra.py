@@ -8,6 +8,7 @@ from jax import Array
 
 from .. import linalg
 from ..core.attributes import Axes, Shape
+from ..linalg import fails_if
 from .registration import alias, common, floating, np_operator
 
 _costly = functools.partial(np_operator, keeps_residuals=True)
@@ -94,7 +95,7 @@ def eigvalsh(A: Array, *, UPLO: Literal["L", "U"] = "L") -> Array:
     return eigh(A, UPLO=UPLO)[0]
 
 
-@_costly("_npi_solve")
+@_costly("_npi_solve", verify=fails_if("singular"))
 def solve(A: Array, B: Array) -> Array:
     """Solve `A @ x = B`. `B` holds vectors if it has one axis less than `A`, and otherwise matrices."""
     A, B = map(floating, common(A, B))
@@ -107,7 +108,7 @@ def pinv(A: Array, *, rcond: float = 1e-15, hermitian: bool = False) -> Array:
     return jnp.linalg.pinv(floating(A), rcond, hermitian)
 
 
-@_costly("_npi_tensorinv")
+@_costly("_npi_tensorinv", verify=fails_if("singular"))
 def tensorinv(a: Array, *, ind: int = 2) -> Array:
     """Return the inverse with respect to `tensordot` over `ind` axes."""
     return jnp.linalg.tensorinv(floating(a), ind)

@@ -19,6 +19,9 @@ ELEMENTWISE = [
     Row("smooth_l1", (8,), scalar=1.2),
     Row("clip", (6,), a_min=-1, a_max=0.5),
     *each("Cast amp_cast", (3,), dtype="float64"),
+    Row("_cast_back", fixed([1, 2], "int32"), (2,), dtype="float64").follows(
+        lambda *_, heads: [np.trunc(heads[0])], heads=True
+    ),
     Row("amp_multicast", (3,), (2,), num_outputs=2),
     Row("cast_storage", (3,), stype="default"),
     *each("elemwise_add elemwise_sub elemwise_mul elemwise_div _mod _maximum _minimum _hypot", (5,), (5,)),

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from ..drawing import Case, Draw
-from . import layers, numerics, numpy_style, tensors, vision
+from . import edges, layers, numerics, numpy_style, tensors, vision
 
 FAMILIES: dict[str, Callable[[Draw], Iterator[Case]]] = {
     "elementwise": tensors.elementwise,
@@ -19,6 +19,7 @@ FAMILIES: dict[str, Callable[[Draw], Iterator[Case]]] = {
     "image": vision.image,
     "detection": vision.detection,
     "contrib": vision.contrib,
+    "edges": edges.edges,
     "numpy_elementwise": numpy_style.elementwise,
     "numpy_reduction": numpy_style.reduction,
     "numpy_shape": numpy_style.shapes,
