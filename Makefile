@@ -3,7 +3,7 @@ NEWEST ?= $(shell tools/newest_python.sh)
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint test-newest test-gluonts generated benchmark
+.PHONY: demo test lint test-newest generated benchmark
 
 demo: $(VENV)/.base
 	$(BIN)/mxlite train
@@ -29,11 +29,15 @@ test-newest:
 	cd $(VENV)-newest/run && ../bin/pytest -n 2 -q $(addprefix tests/,$(NEWEST_TESTS)) \
 		-k 'not (test_result_is_mxnets and (never or always or image or decode))'
 
-# GluonTS pins an older pandas, so it gets an environment of its own.
-test-gluonts:
-	$(PYTHON) -m venv $(VENV)-gluonts
-	$(VENV)-gluonts/bin/pip install -q -e . pytest gluonts==0.17.0
-	$(VENV)-gluonts/bin/pytest -q -s -m integration tests/integration
+# Other people's libraries, such as `make test-gluonts`: each test_NAME.py in tests/integration. They pin their own
+# versions, so each gets an environment, with what NAME.txt lists. NAME.no-deps.txt has those that would bring MXNet.
+INTEGRATION := $(patsubst tests/integration/test_%.py,test-%,$(wildcard tests/integration/test_*.py))
+.PHONY: $(INTEGRATION)
+$(INTEGRATION): test-%:
+	$(PYTHON) -m venv $(VENV)-$*
+	$(VENV)-$*/bin/pip install -q -e . pytest $(addprefix -r ,$(wildcard tests/integration/$*.txt))
+	$(foreach list,$(wildcard tests/integration/$*.no-deps.txt),$(VENV)-$*/bin/pip install -q --no-deps -r $(list))
+	$(VENV)-$*/bin/pytest -q -s -m integration tests/integration/test_$*.py
 
 # MXNet needs Python 3.11 or older.
 benchmark: $(VENV)/.test $(VENV)-mxnet/.ready $(VENV)-torch/.ready
