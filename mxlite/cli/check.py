@@ -5,10 +5,9 @@ Nothing in them is run. The exit status is 1 if anything is lacking or a file ca
 
 import argparse
 
-from ..base import MXNetError
+from ..base import MXNetError, printable
 from ..compat.check import check_file, files_under
 from ..compat.namespaces import PAGE
-from ..visualization.outline import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

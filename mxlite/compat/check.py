@@ -111,9 +111,6 @@ def _check_python(path: str, sources: dict[int, str | bytes]) -> list[Finding]:
         if all(lacking):
             whose = "mxlite" if str(lacking[0]).startswith("mxnet") else f"NumPy {np.__version__}"
             findings.add(Finding(path, cells[use.tree], use.line, f"{whose} lacks {lacking[0]}"))
-        elif use.meanings == {("numpy", "array")} and use.call and "copy=False" in map(ast.unparse, use.call.keywords):
-            text = "numpy.array(copy=False) raises in NumPy 2 where it would have to copy: use numpy.asarray"
-            findings.add(Finding(path, cells[use.tree], use.line, text))
     return sorted(findings)
 
 

@@ -71,6 +71,24 @@ def _binary_too(fromstring: Callable[..., np.ndarray]) -> Callable[..., np.ndarr
     return read
 
 
+def _lenient(make: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
+    """Return `array` or its kin, with an array of objects for rows of several lengths, and `copy=False` as a wish."""
+    takes_wish = make is np.array
+
+    @functools.wraps(make)
+    def lenient(*args: Any, **kwargs: Any) -> np.ndarray:
+        try:
+            return make(*args, **kwargs)
+        except ValueError as error:
+            if takes_wish and kwargs.get("copy") is False:
+                return lenient(*args, **kwargs | {"copy": None})
+            if "inhomogeneous" not in str(error) or len(args) > 1 or kwargs.get("dtype") is not None:
+                raise
+        return make(*args, **kwargs | {"dtype": object})
+
+    return lenient
+
+
 def _for_one_element(convert: Callable[[Any], Any]) -> Callable[[np.ndarray], Any]:
     return lambda self: convert(np.asarray(self).reshape(()) if self.ndim and self.size == 1 else self)
 
@@ -98,6 +116,7 @@ def install() -> None:
     for module in (np, np.lib):
         vars(module).update(_ADDED[module] | vars(module))
     vars(np)["fromstring"] = _binary_too(np.fromstring)
+    vars(np).update({name: _lenient(getattr(np, name)) for name in ("array", "asarray", "asanyarray")})
     numbers = {name: _for_one_element(getattr(np.ndarray, name)) for name in ("__float__", "__int__", "__complex__")}
     with _opened(np.ndarray):
         for name, method in (_METHODS | numbers).items():

@@ -3,7 +3,7 @@
 import ast
 from collections import ChainMap, defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 _PACKAGES = {"mxnet": "mxnet", "mxlite": "mxnet", "numpy": "numpy"}
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
@@ -16,12 +16,11 @@ _F: Meanings = frozenset({("mxnet", "ndarray"), ("mxnet", "symbol")})
 
 
 class Use(NamedTuple):
-    """One mention of a name: the tree that it is in, its line, what it may stand for, and the call of it if any."""
+    """One mention of a name: the tree that it is in, its line, and what it may stand for."""
 
     tree: int
     line: int
     meanings: Meanings
-    call: ast.Call | None = None
 
 
 def find_uses(trees: Sequence[ast.Module]) -> Iterator[Use]:
@@ -29,9 +28,8 @@ def find_uses(trees: Sequence[ast.Module]) -> Iterator[Use]:
     bodies = [list(_own_nodes(tree)) for tree in trees]
     names = _bind([node for body in bodies for node in body], ChainMap())
     for number, body in enumerate(bodies):
-        calls = {node.func: node for node in ast.walk(trees[number]) if isinstance(node, ast.Call)}
-        for node, meanings in _uses(body, names, names):
-            yield Use(number, node.lineno, meanings, calls.get(node))
+        for line, meanings in _uses(body, names, names):
+            yield Use(number, line, meanings)
 
 
 def _own_nodes(scope: ast.AST) -> Iterator[ast.AST]:
@@ -96,16 +94,16 @@ def _has_mxnet(names: ChainMap[str, Meanings]) -> bool:
 
 def _uses(
     nodes: list[ast.AST], names: ChainMap[str, Meanings], inherited: ChainMap[str, Meanings]
-) -> Iterator[tuple[Any, Meanings]]:
+) -> Iterator[tuple[int, Meanings]]:
     inside = {node.value for node in nodes if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load)}
     for node in nodes:
         if isinstance(node, (ast.Import, ast.ImportFrom)):
             for item, (_, _, imported) in zip(node.names, _imports(node)):
                 if meanings := _below_package(imported):
-                    yield item, meanings
+                    yield item.lineno, meanings
         elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load) and node not in inside:
             if meanings := _meanings(node, names):
-                yield node, meanings
+                yield node.lineno, meanings
         elif isinstance(node, _SCOPES):
             body = list(_own_nodes(node))
             inner = _bind(body, inherited)

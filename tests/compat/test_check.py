@@ -31,7 +31,6 @@ def lacking(path, text):
             [(3, "numpy.cast")],
         ),
         ("from numpy.lib.function_base import interp\nimport numpy.matlib", [(1, "numpy.lib.function_base")]),
-        ("import numpy as np\nnp.array([1], copy=True)\nnp.array([1], copy=False)", [(3, "numpy.asarray")]),
         ("import numpy\ndef f(F): F.nope", []),
         ("print 'hello'", [(1, "print(...)?")]),
     ],
