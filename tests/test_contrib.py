@@ -48,3 +48,10 @@ def test_the_older_autograd_differentiates_functions_and_sections():
 
 def test_the_older_schedule_drops_at_its_boundary():
     assert list(map(mx.misc.FactorScheduler(3, 0.5), (2, 3, 5, 6))) == [0.01, 0.005, 0.005, 0.0025]
+
+
+def test_a_loaders_large_ids_are_not_rounded():
+    ids = mx.nd.array([2**24 + 1], dtype="int64")
+    assert next(mx.contrib.io.DataLoaderIter([(ids, ids)], dtype="int64")).data[0].asscalar() == 2**24 + 1
+    with pytest.raises(mx.MXNetError, match="wider dtype"):
+        next(mx.contrib.io.DataLoaderIter([(ids, ids)]))

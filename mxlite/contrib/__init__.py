@@ -1,4 +1,4 @@
-"""`mx.contrib`: the contributed operators under their older paths, and two small adapters."""
+"""`mx.contrib`: the contributed operators under their older paths. Its packages are imported on first use."""
 
 import sys
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from .. import ndarray as nd
-from ..base import MXNetError
+from ..base import FLOAT32, MXNetError, as_dtype
+from ..formats.narrowing import as_float32
 from ..io import DataBatch
 from ..io.batch import WholeBatchIter
 from ..io.desc import DataDesc
@@ -36,8 +37,13 @@ class DataLoaderIter(WholeBatchIter):
         if (pair := next(self._pairs, None)) is None:
             return None
         pad = max(0, self.batch_size - pair[0].shape[0])
-        data, label = (self._padded(array.astype(self.dtype), pad) for array in pair)
+        data, label = (self._padded(self._converted(array), pad) for array in pair)
         return DataBatch([data], [label], pad)
+
+    def _converted(self, array: nd.NDArray) -> nd.NDArray:
+        if as_dtype(self.dtype) != FLOAT32 or as_dtype(array.dtype) == FLOAT32 or as_dtype(array.dtype).itemsize < 4:
+            return array.astype(self.dtype)
+        return nd.array(as_float32(array.asnumpy(), "The loader's batch", "Pass a wider dtype."), array.context)
 
     def _padded(self, array: nd.NDArray, pad: int) -> nd.NDArray:
         return nd.concat(array, nd.zeros((pad, *array.shape[1:]), array.context, self.dtype), dim=0) if pad else array

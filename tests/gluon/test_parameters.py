@@ -154,3 +154,30 @@ def test_a_copy_of_a_hybridized_block_has_its_own_values_and_gradients(clone):
     y.backward()
     assert y.asscalar() == pytest.approx(expected)
     assert (twin[1].bias.grad().asscalar(), net[1].bias.grad().asscalar()) == (1, 0)
+
+
+class Named(gluon.HybridBlock):
+    """Registers its children under their own names, which differ from one instance to the next."""
+
+    def __init__(self, *layers):
+        super().__init__()
+        for layer in layers:
+            self.register_child(layer, layer.name)
+
+    def hybrid_forward(self, F, x):
+        return F.add_n(*(layer(x) for layer in self._children.values()))
+
+
+def test_a_saved_block_loads_into_one_with_the_same_tree(tmp_path):
+    saved, loaded = (Named(nn.Dense(2), nn.Dense(2, "tanh")) for _ in range(2))
+    saved.initialize()
+    saved.hybridize()
+    wanted = saved(mx.nd.ones((1, 3))).asnumpy()
+    saved.save(tmp_path / "net")
+    loaded.load(tmp_path / "net")
+    assert loaded._active and np.array_equal(loaded(mx.nd.ones((1, 3))).asnumpy(), wanted)
+    with pytest.raises(mx.MXNetError, match="another network.*batchnorm2"):
+        Named(nn.Dense(2), nn.BatchNorm()).load(tmp_path / "net")
+    (tmp_path / "net-model.json").write_text("[")
+    with pytest.raises(mx.MXNetError, match="net-model.json is damaged"):
+        loaded.load(tmp_path / "net")

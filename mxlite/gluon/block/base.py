@@ -12,6 +12,7 @@ from ...name import NameManager, Prefix
 from ..parameter import Parameter, ParameterDict, files
 from ..parameter.single import Contexts
 from ..utils import HookHandle
+from . import structure
 from .marks import Marking
 from .summary import summarize
 
@@ -235,6 +236,14 @@ class Block(Marking):
         namings = (self._collect_params_with_prefix(), unprefixed, by_name)
         params = max(namings, key=lambda naming: len(naming.keys() & arrays.keys()))
         files.restore(params, arrays, filename, ctx, allow_missing, ignore_extra, cast_dtype, dtype_source)
+
+    def save(self, prefix: PathLike) -> None:
+        """Save the tree of blocks in "prefix-model.json", and the parameters in "prefix-model.params"."""
+        structure.save(self, prefix)
+
+    def load(self, prefix: PathLike) -> None:
+        """Take the parameters that `save` wrote for a block with the same tree, and hybridize what was hybridized."""
+        structure.load(self, prefix)
 
     def save_params(self, filename: PathLike) -> None:
         """Save the parameters under their names less the prefix, the older format."""

@@ -1,3 +1,3 @@
-"""Less common layers, cells and samplers."""
+"""Less common layers, cells and samplers, and the estimator."""
 
-from . import cnn, data, nn, rnn
+from . import cnn, data, estimator, nn, rnn

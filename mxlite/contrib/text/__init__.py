@@ -1,0 +1,3 @@
+"""Vocabularies and word vectors. See docs/contrib.md."""
+
+from . import embedding, utils, vocab
