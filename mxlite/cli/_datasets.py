@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..base import MXNetError, Shape
+from ..base import MXNetError, Shape, printable
 from ..formats import idx, images, records, table
-from ..formats.files import RECORD_MAGIC, open_input, printable
+from ..formats.files import RECORD_MAGIC, open_input
 from ..io import ImageRecordIter, NDArrayIter
 from ._tables import read_labelled
 

@@ -11,13 +11,13 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..base import MXNetError, Shape, suggest
+from ..base import MXNetError, Shape, printable, suggest
 from ..formats import arrays
 from ..formats.files import open_input
 from ..graph import Node, Output, infer
 from ..graph.inference import is_known
 from ..graph.serialization import MAX_BYTES
-from ..visualization.outline import parameters, printable, shape_text
+from ..visualization.outline import parameters, shape_text
 from ..visualization.summary import layers
 from ..visualization.survey import Survey, survey
 

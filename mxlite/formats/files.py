@@ -4,7 +4,7 @@ import os
 import struct
 from typing import BinaryIO
 
-from ..base import MXNetError, PathLike, suggest
+from ..base import MXNetError, PathLike, printable, suggest
 
 HEAD_BYTES = 256
 """How much of a file's start `wrong_kind` looks at."""
@@ -46,11 +46,6 @@ class FileError(MXNetError, OSError):
 
 class MissingFileError(FileError, FileNotFoundError):
     """A file or its folder does not exist."""
-
-
-def printable(text: str) -> str:
-    """Return text with its control characters spelt out, so that a name in a file cannot steer a terminal."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
 def file_error(action: str, path: PathLike, error: OSError) -> FileError:

@@ -5,9 +5,9 @@ import json
 from collections.abc import Collection
 from typing import Any
 
-from ..base import MXNetError, PathLike, suggest
+from ..base import MXNetError, PathLike, printable, suggest
 from ..formats.atomic import atomic_write
-from ..formats.files import check_path, printable
+from ..formats.files import check_path
 from .recording import Recording
 
 # These chose what MXNet's engine recorded, and when it wrote. JAX traces everything, and the table is always kept.

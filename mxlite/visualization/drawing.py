@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..base import Shape, import_extra
+from ..base import Shape, import_extra, printable
 from ..graph import Node
 from ..symbol import Symbol
-from .outline import inferred_for, parameters, printable, shape_text
+from .outline import inferred_for, parameters, shape_text
 
 _COLORS = {
     "#fb8072": ("Convolution", "Deconvolution", "FullyConnected", "Embedding", "RNN"),

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..base import Shape
-from ..formats.files import printable  # noqa: F401
 from ..graph import Graph, Inferred, Node, Output, infer
 from ..graph.inference import is_known
 from ..symbol import Symbol

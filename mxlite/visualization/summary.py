@@ -4,10 +4,10 @@ import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from ..base import Shape
+from ..base import Shape, printable
 from ..graph import Graph, Node, Output
 from ..symbol import Symbol
-from .outline import inferred_for, parameters, printable, shape_text
+from .outline import inferred_for, parameters, shape_text
 
 
 class Layer(NamedTuple):
