@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from ..base import MXNetError
+from ..base import MXNetError, Shape
 from ..gradients.checks import Sampler
 from ..ndarray import NDArray
 from ..numpy.methods import NumpyMethods
+from ..symbol import Symbol
+from ..tape import state
 from .arguments import one_of
 from .block import HybridBlock
 
@@ -154,7 +156,7 @@ class SigmoidBinaryCrossEntropyLoss(Loss):
         return self._per_example(F, loss, sample_weight)
 
 
-def _refuse_strays(loss: str, classes: int, labels: np.ndarray) -> None:
+def _outside_classes(loss: str, classes: int, labels: np.ndarray) -> None:
     if labels.size and not 0 <= labels.min() <= labels.max() < classes:
         stray = float(labels[~((labels >= 0) & (labels < classes))][0])
         raise MXNetError(
@@ -190,15 +192,20 @@ class SoftmaxCrossEntropyLoss(Loss):
         return loss
 
     def _check_labels(self, pred: Any, label: Any, sample_weight: Any = None) -> None:
+        if isinstance(label, NDArray):
+            self._refuse_strays(pred.shape, label, sample_weight)
+        if sample_weight is None and (isinstance(label, Symbol) or state.tracer is not None):
+            pair = [item if isinstance(item, Symbol) else state.tracer.symbol_of(item) for item in (pred, label)]
+            vars(self).setdefault("_seen", []).append(pair)
+
+    def _refuse_strays(self, scores: Shape, label: NDArray, sample_weight: Any = None) -> None:
         """Refuse labels outside the classes: at once if they are on the host, and else when they have been computed."""
-        if not isinstance(label, NDArray):
-            return
-        complaint = partial(_refuse_strays, type(self).__name__, pred.shape[self._axis])
+        complaint = partial(_outside_classes, type(self).__name__, scores[self._axis])
         labels, weights = label.value.data, 1 if sample_weight is None else sample_weight.value.data
         if isinstance(labels, np.ndarray) and sample_weight is None:
             complaint(labels)
         elif isinstance(labels, np.ndarray) and isinstance(weights, np.ndarray):
-            shape = [1 if axis == self._axis % pred.ndim else size for axis, size in enumerate(pred.shape)]
+            shape = [1 if axis == self._axis % len(scores) else size for axis, size in enumerate(scores)]
             labels, weights = np.broadcast_arrays(labels.reshape(shape), weights)
             complaint(labels[weights != 0])
         elif sample_weight is None:

@@ -117,6 +117,34 @@ def test_a_label_outside_the_classes_is_refused_unless_it_is_masked(stray):
             loss(scores, labels, *weights)
 
 
+class WithSymbols(gluon.HybridBlock):
+    def __init__(self):
+        super().__init__()
+        self.layer, self.loss = nn.Dense(3), gluon.loss.SoftmaxCrossEntropyLoss()
+
+    def hybrid_forward(self, F, x, label):
+        return self.loss(self.layer(x), label.reshape((-1,)))
+
+
+class WithArrays(gluon.HybridBlock):
+    def __init__(self):
+        super().__init__()
+        self.inner = WithSymbols()
+
+    def forward(self, x, label):
+        return self.inner(x, label)
+
+
+@pytest.mark.parametrize("kind", [WithSymbols, WithArrays])
+def test_a_loss_inside_a_hybridized_block_refuses_labels_too(kind):
+    net = kind()
+    net.initialize()
+    net.hybridize()
+    net(mx.nd.ones((2, 2)), mx.nd.array([[0], [2]]))
+    with pytest.raises(mx.MXNetError, match="label 3, but there are 3 classes"):
+        net(mx.nd.ones((2, 2)), mx.nd.array([[0], [3]]))
+
+
 def test_a_computed_label_outside_the_classes_is_refused_some_calls_later(tier):
     loss, scores = gluon.loss.SoftmaxCrossEntropyLoss(), mx.nd.ones((2, 3))
     with pytest.raises(mx.MXNetError, match="label 3"):

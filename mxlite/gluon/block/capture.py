@@ -14,6 +14,7 @@ from ...graph import Output, infer_dtypes
 from ...ndarray import NDArray
 from ...symbol import Symbol
 from ..parameter import Parameter
+from .labels import InnerLabels
 from .marks import follow
 from .nesting import flatten, rebuild
 
@@ -67,6 +68,7 @@ class Capture:
         out_form: Any,
         others: dict[str, Any],
         marks: Sequence[Mark] = (),
+        network: Any = None,
     ) -> None:
         if not outputs:
             raise MXNetError("A hybridized block must return at least one array.")
@@ -74,6 +76,7 @@ class Capture:
         self.output: Symbol = outputs[0] if len(outputs) == 1 else symbol.Group(outputs)
         self.whole: Symbol = symbol.Group([*outputs, *(mark.symbol for mark in marks)])
         self.hook: tuple[Callable[..., Any], bool] | None = None
+        self.labels = None if network is None else InnerLabels(network, self.whole)
         positions = {variable.name: at for at, variable in enumerate(inputs)}
         unknown = [name for name in self.whole.list_inputs() if name not in positions and name not in others]
         if unknown:
@@ -99,7 +102,7 @@ class Capture:
         if not all(isinstance(output, Symbol) for output in outputs):
             raise MXNetError(f"{block.name} returned an array when called with symbols: use F, not mx.nd, to make it.")
         params = {param.name: param for param in block.collect_params().values()}
-        return cls(inputs, outputs, out_form, params, marks)
+        return cls(inputs, outputs, out_form, params, marks, block)
 
     def infer_shapes(self, shapes: Sequence[Shape]) -> None:
         """Complete the shapes of the parameters, as far as those of the inputs decide them."""
@@ -156,6 +159,8 @@ class Capture:
         """Run the graph, and hand the marked intermediates to their blocks."""
         ctx, (op, places) = arrays[0].context, self._compiled
         arguments = [arrays[source] if type(source) is int else source.data(ctx) for source in self.sources]
+        if self.labels:
+            self.labels.check(arguments)
         if not (self.marks or self.hook):
             return rebuild(self.out_form, iter(op(*arguments)))
         for mark in self.marks:

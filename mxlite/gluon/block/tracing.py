@@ -153,5 +153,5 @@ def trace(block: Any, arrays: list[NDArray], args: tuple[Any, ...], kwargs: dict
     if tracer.obstacle:
         return Trace(result, None, tracer.obstacle, False)
     keeps = tracer.keeps_results(outputs + [mark.symbol for mark in marked])
-    capture = Capture(tracer.inputs, symbols, out_form, others, marks)
+    capture = Capture(tracer.inputs, symbols, out_form, others, marks, block)
     return Trace(result, capture, "keeps an array that it computed" if keeps else "", tracer.repeatable)
