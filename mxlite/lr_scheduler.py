@@ -30,7 +30,7 @@ class LRScheduler:
     ) -> None:
         if warmup_steps < 0:
             raise ValueError(f"warmup_steps must be 0 or more, not {warmup_steps}.")
-        if warmup_begin_lr > base_lr:
+        if warmup_begin_lr > base_lr and base_lr is not _BASE_LR:
             raise ValueError(f"warmup_begin_lr ({warmup_begin_lr}) must not be above base_lr ({base_lr}).")
         if warmup_mode not in ("linear", "constant"):
             raise ValueError(f"warmup_mode must be 'linear' or 'constant', not {warmup_mode!r}.")

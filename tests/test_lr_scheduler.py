@@ -27,9 +27,11 @@ def test_a_schedule_gives_its_rates_whether_stepped_through_or_entered_late(make
 @pytest.mark.parametrize("optimizer", ["sgd", "adam", "ftrl"])
 @pytest.mark.parametrize("kind", [FactorScheduler, PolyScheduler, CosineScheduler])
 def test_whichever_of_the_two_rates_is_given_counts(kind, optimizer):
-    wanted = list(map(kind(9, base_lr=3, warmup_steps=2), range(6)))
+    wanted = list(map(kind(9, base_lr=3, warmup_steps=2, warmup_begin_lr=1), range(6)))
     for rate, schedule in (({"learning_rate": 3}, {}), ({}, {"base_lr": 3})):
-        made = mx.optimizer.create(optimizer, lr_scheduler=kind(9, warmup_steps=2, **schedule), **rate)
+        made = mx.optimizer.create(
+            optimizer, lr_scheduler=kind(9, warmup_steps=2, warmup_begin_lr=1, **schedule), **rate
+        )
         assert list(map(made.lr_scheduler, range(6))) == wanted
 
 
@@ -56,7 +58,7 @@ def test_two_rates_that_contradict_each_other_have_mxnets_precedence(kind, rate,
         (lambda: MultiFactorScheduler(3), TypeError, "must be a list"),
         (lambda: PolyScheduler(0), ValueError, "max_update"),
         (lambda: CosineScheduler(5, warmup_steps=-1), ValueError, "warmup_steps"),
-        (lambda: CosineScheduler(5, warmup_begin_lr=1), ValueError, "above base_lr"),
+        (lambda: CosineScheduler(5, 0.1, warmup_begin_lr=1), ValueError, "above base_lr"),
         (lambda: CosineScheduler(5, warmup_mode="steep"), ValueError, "warmup_mode"),
         (lambda: LRScheduler()(1), NotImplementedError, "must define __call__"),
     ],

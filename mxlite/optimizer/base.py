@@ -1,6 +1,7 @@
 """The base class of optimizers, which keeps rates, multipliers and update counts, and their registry."""
 
 import numbers
+import operator
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
@@ -18,6 +19,7 @@ HALF_PRECISION = (np.dtype("float16"), BFLOAT16)
 
 # A subclass that replaces one of these expects to be called as MXNet calls it, for each parameter or small group.
 _HOOKS = ("update", "update_multi_precision", "_update_impl", "_update_count", "_get_lr", "_get_wd")
+_hooks_of = operator.attrgetter(*_HOOKS)
 
 
 class Optimizer:
@@ -198,11 +200,12 @@ class Optimizer:
         fused.apply(self, indices, weights, grads, states, multi_precision)
 
     def _replaces(self, method: str) -> bool:
-        return method in self.__dict__ or getattr(type(self), method) is not _ORIGINALS[method]
+        return method in self.__dict__ or getattr(type(self), method) is not _OWN_HOOKS[_HOOKS.index(method)]
 
     def _is_pure(self) -> bool:
         """Whether an update involves none of the user's Python, so that one kernel can serve all parameters."""
-        return type(self)._rule is not None and not any(map(self._replaces, _HOOKS))
+        kind = type(self)
+        return kind._rule is not None and _hooks_of(kind) == _OWN_HOOKS and self.__dict__.keys().isdisjoint(_HOOKS)
 
     def _advance(self, indices: Sequence[Index]) -> Hypers:
         """Count an update, and return all the numbers of its rule."""
@@ -298,7 +301,7 @@ def is_group(index: Any) -> bool:
     return isinstance(index, (list, tuple))
 
 
-_ORIGINALS = {name: getattr(Optimizer, name) for name in _HOOKS}
+_OWN_HOOKS = _hooks_of(Optimizer)
 _registry = Registry(Optimizer, "optimizer")
 Optimizer.opt_registry = _registry.classes
 register = Optimizer.register
