@@ -21,7 +21,7 @@ def logged(callback, caplog, numbers=(0, 1, 2, 3, 4), with_metric=True):
 @pytest.mark.parametrize(("auto_reset", "window", "score"), [(True, "2-4", 3.5), (False, "0-4", 2)])
 def test_speedometer_logs_speed_and_scores(auto_reset, window, score, caplog, monkeypatch):
     ticks = iter(range(100))
-    monkeypatch.setattr(mx.callback, "time", SimpleNamespace(time=lambda: next(ticks)))
+    monkeypatch.setattr(mx.callback.reporting, "time", SimpleNamespace(time=lambda: next(ticks)))
     assert logged(mx.callback.Speedometer(10, 2, auto_reset), caplog) == [
         "Epoch[7] Batch [0-2]\tSpeed: 20.00 samples/sec\tmae=1.000000",
         f"Epoch[7] Batch [{window}]\tSpeed: 20.00 samples/sec\tmae={score:f}",

@@ -5,8 +5,8 @@
 
 The tests use MXNet's public API and assert the right behaviour, not MXNet's. Each shows
 first that the clean case works. None depends on a message's wording, only on the file or
-argument it names. Where a working program could rely on MXNet's result, a warning is
-accepted in place of a different result. "#N" is github.com/apache/mxnet/issues/N. Needs Linux.
+argument it names. A warning does not excuse a wrong result.
+"#N" is github.com/apache/mxnet/issues/N. Needs Linux.
 """
 
 import contextlib
@@ -386,9 +386,8 @@ def test_fit_reports_labels_beyond_the_last_class():
     with notices() as told:
         fitted()
     assert not mentions(told, "label")
-    with notices(errors=True) as told:
+    with pytest.raises(Exception, match="label"):
         fitted(mx.io.NDArrayIter(X, Y + 1, 8))  # classes counted from 1
-    assert mentions(told, "label")
 
 
 def test_fit_reports_that_training_turned_to_nan():
@@ -398,9 +397,8 @@ def test_fit_reports_that_training_turned_to_nan():
     assert not mentions(told, pattern)
     holed = X.copy()
     holed[3, 1] = np.nan
-    with notices(errors=True) as told:
+    with pytest.raises(Exception, match=f"(?i){pattern}"):
         fitted(mx.io.NDArrayIter(holed, Y, 8), epochs=2)
-    assert mentions(told, pattern)
 
 
 # Iterators
@@ -436,15 +434,14 @@ def test_csv_with_header_semicolons_or_a_short_row_is_named():
         read_csv(PLAIN.replace(b"7,8,9", b"7,8"))
 
 
-def test_csv_shuffle_is_done_or_reported():  # #1523
+def test_csv_shuffle_is_done():  # #1523
     content = "".join(f"{i},0,0\n" for i in range(40)).encode()
     with notices() as told:
         assert same(read_csv(content)[:, 0], np.arange(40))
     assert not mentions(told, "shuffle")
-    with notices() as told:
-        order = read_csv(content, shuffle=True)[:, 0]
+    order = read_csv(content, shuffle=True)[:, 0]
     assert same(np.sort(order), np.arange(40))
-    assert not same(order, np.arange(40)) or mentions(told, "shuffle")
+    assert not same(order, np.arange(40))
 
 
 def test_data_much_smaller_than_the_batch_is_padded():  # #15535
@@ -474,15 +471,13 @@ def test_failure_inside_a_prefetched_iterator_reaches_the_caller():
 # Module
 
 
-def test_score_leaves_out_padding_or_reports_it():  # #6769
+def test_score_leaves_out_padding():  # #6769
     module = bound_module()
     right = np.mean(module.predict(batches()).asnumpy().argmax(axis=1) == Y)
     with notices() as told:
         assert same(module.score(batches(8), "acc")[0][1], right)
     assert not mentions(told, "pad")
-    with notices() as told:
-        padded = module.score(batches(17), "acc")[0][1]
-    assert same(padded, right) or mentions(told, "pad")
+    assert same(module.score(batches(17), "acc")[0][1], right)
 
 
 def test_predict_without_labels_at_another_batch_size():  # #8802
@@ -503,9 +498,7 @@ def test_named_inputs_are_not_silently_swapped():  # #8215
     with notices() as told:
         assert same(difference(["item", "user"]), np.full((4, 1), 4))
     assert not mentions(told, "user")
-    with notices() as told:
-        got = difference(["user", "item"])
-    assert same(got, np.full((4, 1), 4)) or mentions(told, "user")
+    assert same(difference(["user", "item"]), np.full((4, 1), 4))
 
 
 def test_lr_mult_on_a_variable_holds_for_an_optimizer_object():  # #15718
@@ -521,9 +514,7 @@ def test_lr_mult_on_a_variable_holds_for_an_optimizer_object():  # #15718
     with notices() as told:
         assert stays_frozen("sgd")
     assert not mentions(told, "lr_mult")
-    with notices() as told:
-        frozen = stays_frozen(mx.optimizer.SGD(learning_rate=0.1, rescale_grad=1 / 8))
-    assert frozen or mentions(told, "lr_mult")
+    assert stays_frozen(mx.optimizer.SGD(learning_rate=0.1, rescale_grad=1 / 8))
 
 
 # Gradients

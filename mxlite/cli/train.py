@@ -9,12 +9,12 @@ import math
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from .. import initializer, random
-from ..base import MXNetError, Shape
+from ..base import MXNetError, Shape, printable
+from ..callback import BatchEndParam, EarlyStopping
 from ..context import cpu, gpu
 from ..module import Module
 from . import _datasets, _networks
@@ -24,6 +24,16 @@ def _positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"expected a whole number from 1, not {text!r}")
     return int(text)
+
+
+def _positive_number(text: str) -> float:
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not 0 < number < math.inf:
+        raise argparse.ArgumentTypeError(f"expected a positive number, not {text!r}")
+    return number
 
 
 def _shape(text: str) -> Shape:
@@ -45,12 +55,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--gpus", type=_positive, metavar="N", help="train on this many GPUs instead of the CPU")
     add("--save", metavar="PREFIX", help="save a checkpoint after every epoch")
     add("--resume", action="store_true", help="go on from the last complete epoch under --save")
+    add("--keep", type=_positive, metavar="N", help="keep only the last N checkpoints, and the best")
+    add("--patience", type=_positive, metavar="N", help="stop after N epochs without a better held-out accuracy")
+    add("--accumulate", type=_positive, default=1, metavar="N", help="update once in N batches (default: 1)")
+    add("--clip", type=_positive_number, metavar="NORM", help="bound the joint norm of the gradients")
+    add("--log-dir", metavar="FOLDER", help="write TensorBoard's event files there")
 
 
 def main(args: argparse.Namespace) -> int:
     """Train, reporting each epoch."""
     if args.resume and not args.save:
         raise MXNetError("--resume needs the --save PREFIX of the run to go on with.")
+    if args.keep and not args.save:
+        raise MXNetError("--keep needs the --save PREFIX of the checkpoints to keep.")
     if args.save and not args.resume and glob.glob(f"{glob.escape(args.save)}-[0-9][0-9][0-9][0-9].params"):
         raise MXNetError(f"There are checkpoints under {args.save} already. Add --resume, or choose another prefix.")
     if args.learning_rate is not None and not 0 < args.learning_rate < math.inf:
@@ -70,35 +87,36 @@ def _train(args: argparse.Namespace, dataset: _datasets.Dataset) -> None:
     settings = {"momentum": 0.9} if args.optimizer.lower() in ("sgd", "nag") else {}
     if args.learning_rate is not None:
         settings["learning_rate"] = args.learning_rate
-    print(dataset.description, flush=True)
-    scores = []
+    print(printable(dataset.description, keep="\n"), flush=True)
+    stopping = [EarlyStopping("accuracy", args.patience)] if args.patience else []
 
-    def report(epoch: int, *_: Any) -> None:
-        scores.append(_accuracy(module, dataset.test))
-        print(f"epoch {epoch + 1}/{args.epochs}: {scores[-1]:.2%} of held-out examples right", flush=True)
+    def report(info: BatchEndParam) -> None:
+        accuracy = info.eval_metric.get()[1]
+        print(f"epoch {info.epoch + 1}/{args.epochs}: {accuracy:.2%} of held-out examples right", flush=True)
 
-    module.fit(
+    history = module.fit(
         dataset.train,
-        epoch_end_callback=report,
+        dataset.test,
+        eval_end_callback=[report, *stopping],
         optimizer=args.optimizer,
         optimizer_params=settings,
         initializer=initializer.Xavier(),
         arg_params=fixed,
         allow_missing=True,
         num_epoch=args.epochs,
+        accumulate=args.accumulate,
         checkpoint=args.save,
+        keep=args.keep,
+        clip_global_norm=args.clip,
+        log_dir=args.log_dir,
     )
-    accuracy = scores[-1] if scores else _accuracy(module, dataset.test)
+    chosen = args.epochs
+    if stopping and stopping[0].best_epoch is not None:
+        chosen = stopping[0].best_epoch + 1
+        print(
+            f"Epoch {chosen} of {history.epoch[-1] + 1} was the best. Being chosen by it, its accuracy is optimistic."
+        )
     if args.save:
-        print(f"Saved as mx.mod.Module.load({args.save!r}, {args.epochs})")
+        print(f"Saved as mx.mod.Module.load({args.save!r}, {chosen})")
+    ((_, accuracy),) = module.score(dataset.test, "accuracy")
     print(f"Finished in {time.monotonic() - started:.1f} s. Held-out accuracy: {accuracy:.2%}")
-
-
-def _accuracy(module: Module, data: Any) -> float:
-    """Return the share of rows classified right. Unlike `score`, this leaves out the padding."""
-    right = rows = 0
-    for outputs, _, batch in module.iter_predict(data):
-        guesses = outputs[0].asnumpy().reshape(len(outputs[0]), -1).argmax(axis=1)
-        right += int((guesses == batch.label[0].asnumpy()[: len(guesses)]).sum())
-        rows += len(guesses)
-    return right / rows

@@ -44,6 +44,10 @@ class Sampler:
             self._held.setdefault((topic, complaint), []).append(value)
             self._size += value.spec.size
 
+    def drop(self) -> None:
+        """Let go of what has not been examined."""
+        self._held, self._earlier, self._started, self._size = {}, {}, {}, 0
+
     def examine(self, wait: bool = False) -> None:
         """Examine what has been computed by now, or with `wait` all."""
         held, self._held, self._size = self._held, {}, 0
@@ -72,5 +76,5 @@ def divergence(name: str, values: np.ndarray, allows_infinity: bool = False) -> 
         return None
     return (
         f"Training has diverged: {name} holds NaN{'' if allows_infinity else ' or infinity'}. Look for NaN in the "
-        "data, lower the learning rate, or clip gradients; mx.gradients.report shows the layer."
+        "data, lower the learning rate, or clip gradients; `with mx.gradients.detect_anomaly():` finds where it begins."
     )

@@ -1,12 +1,11 @@
 """Statistics of gradients, as a table or a chart."""
 
-import html
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..base import Shape, import_extra, suggest
+from ..base import Shape, import_extra, printable, suggest
 from ..ndarray import NDArray
 from .sources import collect
 
@@ -39,23 +38,24 @@ class Report(Sequence[Row]):
             return named[key]
         return Report(self._rows[key]) if isinstance(key, slice) else self._rows[key]
 
+    def _table(self, style: str) -> str:
+        from tabulate import tabulate
+
+        sides = ["left", *["right"] * (len(Row._fields) - 1)] if self._rows else None
+        return str(tabulate(map(_cells, self._rows), Row._fields, style, disable_numparse=True, colalign=sides))
+
     def __repr__(self) -> str:
-        table = [Row._fields, *map(_cells, self._rows)]
-        first, *widths = (max(map(len, column)) for column in zip(*table))
-        return "\n".join("  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in table)
+        return self._table("plain")
 
     def _repr_html_(self) -> str:
-        def line(tag: str, cells: Iterable[str]) -> str:
-            return f"<tr>{''.join(f'<{tag}>{html.escape(cell)}</{tag}>' for cell in cells)}</tr>"
-
-        body = "".join(line("td", _cells(row)) for row in self._rows)
-        return f"<table><thead>{line('th', Row._fields)}</thead><tbody>{body}</tbody></table>"
+        return self._table("html")
 
 
 def _cells(row: Row) -> tuple[str, ...]:
     # Rounding must not make a gradient with a few live elements look all zero.
     zeros = min(row.zero_fraction, 0.999) if row.zero_fraction < 1 else 1
-    return row.name, str(row.shape), f"{row.norm:.4g}", f"{row.max_abs:.4g}", f"{zeros:.3f}", str(row.nonfinite)
+    figures = f"{row.norm:.4g}", f"{row.max_abs:.4g}", f"{zeros:.3f}", str(row.nonfinite)
+    return printable(row.name), str(row.shape), *figures
 
 
 def _measure(name: str, copies: list[NDArray]) -> Row:

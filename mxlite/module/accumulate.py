@@ -2,15 +2,16 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 
-from ..base import MXNetError, warn
+from ..base import MXNetError
 from ..engine import Kernel
+from ..gradients.sources import Gradients
 from ..ndarray import NDArray, zeros
 from ..ndarray.dispatch import overwrite
+from .losses import Loss
 
 
 class Accumulator:
@@ -20,42 +21,34 @@ class Accumulator:
     Where the optimizer divides by one batch's size, the result is also divided by `size`.
     """
 
-    def __init__(self, module: Any, size: int) -> None:
-        self._module, self.size = module, size
+    def __init__(self, size: int, losses: Sequence[Loss], divides: Sequence[bool]) -> None:
+        """`divides` says, for each link of the module, whether its optimizer divides by one batch's size."""
+        self.size, self._divides = size, divides
         self._batches = self._rows = 0
         self._totals: dict[tuple[int, int], list[NDArray]] = {}
         self._names: list[list[str]] = []
-        parts = module._trained_parts("fit(accumulate=)")
-        kinds = {loss.averaged for part in parts for loss in part._losses()}
+        kinds = {loss.averaged for loss in losses}
         if len(kinds) > 1:
-            warn(
+            raise MXNetError(
                 "Some of the losses are averaged over the batch and some are summed, so accumulate cannot equal one "
-                "larger batch: it sums them all. Give every loss layer the same normalization."
+                "larger batch. Give every loss layer the same normalization, and weigh them with grad_scale."
             )
         self._averaged = kinds == {True}
-        self._adding = any("add" in part._exec_group.grad_req.values() for part in parts)
 
-    def before_batch(self) -> None:
-        """Clear the gradients if the module adds to them."""
-        if self._adding:
-            self._module.zero_grad()
-
-    def add(self, last: bool) -> bool:
-        """Take in a backward pass. If it ends a group, put the group's gradient in its place and return True."""
-        parts = self._module._trained_parts("fit(accumulate=)")
-        gradients = [part.named_gradients() for part in parts]
+    def add(self, gradients: Sequence[Gradients], rows: int, last: bool) -> bool:
+        """Take in each link's gradients for a batch. If it ends a group, put the group's in their place, and say so."""
         names = [sorted(named) for named in gradients]
         if self._names and names != self._names:
             raise MXNetError("fit(accumulate=) needs every bucket to have the same parameters.")
         self._names = names
-        weight = parts[0]._exec_group.batch_size if self._averaged else 1
+        weight = rows if self._averaged else 1
         keep = float(self._batches > 0)
         self._batches, self._rows = self._batches + 1, self._rows + weight
         complete = last or self._batches == self.size
-        for position, (part, named) in enumerate(zip(parts, gradients)):
+        for position, (divides, named) in enumerate(zip(self._divides, gradients)):
             scale = 1.0
             if complete:
-                scale /= (self.size if part._divides_by_batch else 1) * (self._rows if self._averaged else 1)
+                scale /= (self.size if divides else 1) * (self._rows if self._averaged else 1)
             for device, grads in enumerate(zip(*(named[name] for name in names[position]))):
                 totals = self._find_totals((position, device), grads)
                 overwrite(_mixing(len(grads)), [*totals, *grads], totals, (keep * scale, weight * scale))

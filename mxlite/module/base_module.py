@@ -3,12 +3,12 @@
 import functools
 import logging
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .. import ndarray as nd
-from ..base import MXNetError, Once, PathLike, integer_types, warn
+from ..base import MXNetError, Once, PathLike, warn
 from ..base import as_list as _as_list  # noqa: F401  (programs import it from here)
 from ..callback import BatchEndParam
 from ..gradients.sources import Gradients
@@ -16,29 +16,28 @@ from ..initializer import Uniform
 from ..io import DataBatch
 from ..kvstore.collective import sum_devices
 from ..ndarray import NDArray
+from ..optimizer import Optimizer
 from ..symbol.checkpoints import Params, read_params, write_params
-from . import loops
-from .accumulate import Accumulator
+from . import loops, training
+from .checks import refuse_diverged
+from .fit_arguments import FitArguments
+from .history import History
 from .inputs import _check_input_names as _check_input_names
 from .inputs import _parse_data_desc as _parse_data_desc
-from .optimizing import DEFAULT_OPTIMIZER_PARAMS
-from .progress import is_interactive
-from .resume import Checkpoints
-from .slicing import part
+from .interface import Interface
+from .optimizing import DEFAULT_KVSTORE, DEFAULT_OPTIMIZER, DEFAULT_OPTIMIZER_PARAMS, Recipe
+from .padding import unpadded
+
+if TYPE_CHECKING:
+    from .module import Module
 
 
-def _supplied(description: str) -> Any:
-    """Return a method that a subclass must replace."""
-
-    def method(self: Any, *args: Any, **kwargs: Any) -> Any:
-        raise NotImplementedError(f"{type(self).__name__} does not define the method to {description}.")
-
-    method.__doc__ = f"{description[0].upper()}{description[1:]}."
-    return method
-
-
-class BaseModule:
+class BaseModule(Interface):
     """A computation with parameters. It is used in the order `bind`, `init_params`, `init_optimizer`, or by `fit`."""
+
+    # What the optimizer was last set up with, and the fingerprint of the parameters that `fit` was last given.
+    _recipe: Recipe | None = None
+    _given_params: int | None = None
 
     def __init__(self, logger: Any = logging) -> None:
         self.logger = logger
@@ -46,22 +45,9 @@ class BaseModule:
         self.params_initialized = self.optimizer_initialized = False
         self._symbol: Any = None
 
-    data_names: Any = property(_supplied("list the names of the inputs"))
-    output_names: Any = property(_supplied("list the names of the outputs"))
-    data_shapes: Any = property(_supplied("list the names and shapes of the inputs"))
-    label_shapes: Any = property(_supplied("list the names and shapes of the labels"))
-    output_shapes: Any = property(_supplied("list the names and shapes of the outputs"))
-    bind = _supplied("allocate arrays for given input shapes")
-    init_params = _supplied("initialize the parameters")
-    get_params = _supplied("return the arguments and the auxiliary states")
-    init_optimizer = _supplied("set up the optimizer")
-    forward = _supplied("compute the outputs for a batch")
-    backward = _supplied("compute the gradients")
-    update = _supplied("apply the gradients")
-    update_metric = _supplied("update a metric with the latest outputs")
-    get_outputs = _supplied("return the latest outputs")
-    get_input_grads = _supplied("return the gradients of the inputs")
-    install_monitor = _supplied("install a Monitor")
+    def __getstate__(self) -> dict[str, Any]:
+        # The default logger is a Python module, whose functions are those of the root.
+        return {**vars(self), "logger": logging.root if self.logger is logging else self.logger}
 
     @property
     def symbol(self) -> Any:
@@ -75,8 +61,8 @@ class BaseModule:
         eval_metric: Any = "acc",
         epoch_end_callback: Any = None,
         batch_end_callback: Any = None,
-        kvstore: Any = "local",
-        optimizer: Any = "sgd",
+        kvstore: Any = DEFAULT_KVSTORE,
+        optimizer: Any = DEFAULT_OPTIMIZER,
         optimizer_params: Any = DEFAULT_OPTIMIZER_PARAMS,
         eval_end_callback: Any = None,
         eval_batch_end_callback: Any = None,
@@ -94,53 +80,33 @@ class BaseModule:
         *,
         accumulate: int = 1,
         checkpoint: PathLike | None = None,
+        keep: int | None = None,
+        clip_global_norm: float | None = None,
+        log_dir: PathLike | None = None,
         progress: bool | None = None,
-    ) -> None:
+    ) -> History:
         """Bind, initialize, and train from `begin_epoch` up to `num_epoch`, scoring `eval_data` after each epoch.
+
+        A module that is ready goes on as it is, but for the parameters and optimizer settings that are given and
+        differ from the last call's. Any callback may raise `StopTraining`. Return the history of the epochs.
 
         Besides MXNet's arguments:
             accumulate: Update once in this many batches, as if they were one batch.
             checkpoint: A prefix to save every epoch under. Run again, `fit` goes on from the last complete one.
+            keep: Keep only so many of the latest checkpoints, and the best.
+            clip_global_norm: A bound on the joint norm of the gradients, as the optimizer sees them.
+            log_dir: A folder for TensorBoard's event files.
             progress: Whether to show a progress bar. By default it shows on a terminal and in a notebook.
         """
-        if not isinstance(num_epoch, integer_types):
-            raise MXNetError(f"fit needs num_epoch, the number of the epoch to stop before, but got {num_epoch!r}.")
-        if not isinstance(begin_epoch, integer_types):
-            raise MXNetError(f"begin_epoch is the number of the first epoch to train, not {begin_epoch!r}.")
-        if not isinstance(accumulate, integer_types) or accumulate < 1:
-            raise MXNetError(f"accumulate is a number of batches, at least 1, not {accumulate!r}.")
-        loops.check_iterator(train_data, "train_data", "provide_data", "reset")
-        if eval_data is not None:
-            loops.check_iterator(eval_data, "eval_data", "reset")
-            loops.check_callbacks(eval_end_callback, "eval_end_callback", "param")
-            loops.check_callbacks(eval_batch_end_callback, "eval_batch_end_callback", "param")
-        loops.check_callbacks(batch_end_callback, "batch_end_callback", "param")
-        loops.check_callbacks(epoch_end_callback, "epoch_end_callback", "epoch", "symbol", "arg_params", "aux_params")
         eval_metric = loops.as_metric(eval_metric)
         validation_metric = eval_metric if validation_metric is None else loops.as_metric(validation_metric)
-        scope = dict(locals())
-
-        self.bind(
-            data_shapes=train_data.provide_data,
-            label_shapes=getattr(train_data, "provide_label", None),
-            for_training=True,
-            force_rebind=force_rebind,
-        )
-        if monitor is not None:
-            self.install_monitor(monitor)
-        self.init_params(
-            initializer=initializer,
-            arg_params=arg_params,
-            aux_params=aux_params,
-            allow_missing=allow_missing,
-            force_init=force_init,
-        )
-        self.init_optimizer(kvstore=kvstore, optimizer=optimizer, optimizer_params=optimizer_params)
-        if progress is None:
-            progress = is_interactive() and not any(part._sync and part._sync.rank for part in self._parts())
-        accumulator = Accumulator(self, accumulate) if accumulate > 1 else None
-        checkpoints = None if checkpoint is None else Checkpoints(checkpoint, self, train_data)
-        loops.Training(self, scope, accumulator, checkpoints, progress).run()
+        arguments = FitArguments(
+            train_data, eval_data, eval_metric, epoch_end_callback, batch_end_callback, kvstore, optimizer,
+            optimizer_params, eval_end_callback, eval_batch_end_callback, initializer, arg_params, aux_params,
+            allow_missing, force_rebind, force_init, begin_epoch, num_epoch, validation_metric, monitor,  # type: ignore[arg-type]
+            sparse_row_id_fn, accumulate, checkpoint, keep, clip_global_norm, log_dir, progress,
+        )  # fmt: skip
+        return training.fit(self, arguments)
 
     def forward_backward(self, data_batch: Any) -> None:
         """Run a training forward pass and its backward pass."""
@@ -158,19 +124,13 @@ class BaseModule:
         epoch: int = 0,
         sparse_row_id_fn: Any = None,
     ) -> list[tuple[str, float]]:
-        """Return a metric's names and values on `eval_data`. As in MXNet, the rows that pad a batch count too."""
+        """Return a metric's names and values on `eval_data`. The rows that pad a batch do not count."""
         self._require("score", params=True)
         eval_metric = loops.as_metric(eval_metric)
         eval_metric.reset()
         callbacks, count = loops.as_callbacks(batch_end_callback), 0
         for nbatch, eval_batch in loops.inference(self, eval_data, num_batch, reset, sparse_row_id_fn):
             loops.update_metric(self, eval_metric, eval_batch)
-            if getattr(eval_batch, "pad", 0):
-                self._once(
-                    "pad",
-                    f"The score counts the {eval_batch.pad} repeated rows that pad a batch. For an exact one, use a "
-                    "batch size that divides the data, or compute it from predict(), which drops them.",
-                )
             count += 1
             for callback in callbacks:
                 callback(BatchEndParam(epoch, nbatch, eval_metric, locals()))
@@ -184,10 +144,7 @@ class BaseModule:
         """Yield each batch's outputs without the padding, its number, and the batch."""
         self._require("predict", params=True)
         for number, batch in loops.inference(self, eval_data, num_batch, reset, sparse_row_id_fn):
-            outputs = self.get_outputs()
-            if pad := getattr(batch, "pad", 0):
-                outputs = [part(output, 0, slice(0, max(0, output.shape[0] - pad))) for output in outputs]
-            yield [output.copy() for output in outputs], number, batch
+            yield [output.copy() for output in self._unpadded_outputs(batch)], number, batch
 
     def predict(
         self,
@@ -270,22 +227,36 @@ class BaseModule:
         named = self.named_gradients()
         return {name: total.copy() for name, total in zip(named, sum_devices(list(named.values())))}
 
-    def _parts(self) -> Sequence[Any]:
+    def _parts(self) -> Sequence["Module"]:
         """Return the Modules in use that make up this one."""
         return ()
 
-    def _trained_parts(self, feature: str) -> Sequence[Any]:
+    def _owners(self) -> Sequence["Module"]:
+        """Return the Modules that have all the parameters of those, and lend them to any other buckets."""
+        return self._parts()
+
+    def _trained_parts(self, feature: str) -> Sequence["Module"]:
         self._require(feature)
         if not self._parts():
             raise MXNetError(f"{feature} needs a Module, or one made of Modules, and {type(self).__name__} is neither.")
         return self._parts()
 
-    def _checkpoint_symbol(self) -> Any:
-        return self.symbol
+    def _optimizers(self) -> list[Optimizer]:
+        return [owner._optimizer for owner in self._owners() if owner._optimizer is not None]
+
+    def _unpadded_outputs(self, batch: Any) -> list[NDArray]:
+        """Return the outputs for the batch that was just predicted, without those of its padding."""
+        return unpadded(self.get_outputs(), batch)
+
+    def _begin_epoch(self, epoch: int, train_data: Any) -> None:
+        """Get ready for an epoch of `fit`, before its first batch is fetched."""
 
     def _end_epoch(self) -> None:
-        for module in self._parts():
+        """Wait for the other workers, and refuse weights that are not finite."""
+        for module in self._owners():
             module._end_epoch()
+        if not self._owners():
+            refuse_diverged({name: array for params in self.get_params() for name, array in params.items()})
 
     @functools.cached_property
     def _once(self) -> Once:

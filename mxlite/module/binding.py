@@ -1,17 +1,18 @@
 """Allocating one device's arrays, and binding a symbol to them."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..base import MXNetError, Shape, as_dtype
+from ..base import MXNetError, Shape, as_dtype, suggest
 from ..context import Context
 from ..executor import Executor
 from ..executor.binding import requests
 from ..io.desc import DataDesc
 from ..ndarray import NDArray, zeros
 from ..symbol import Symbol
+from .blanks import blank
 
 
 def resolve_grad_req(grad_req: Any, arguments: Sequence[str], wanted: Collection[str]) -> dict[str, str]:
@@ -19,6 +20,15 @@ def resolve_grad_req(grad_req: Any, arguments: Sequence[str], wanted: Collection
     named = () if isinstance(grad_req, str) else grad_req if isinstance(grad_req, Mapping) else set(arguments)
     found = zip(arguments, requests(grad_req, arguments, unnamed="write"))
     return {name: request if name in wanted or name in named else "null" for name, request in found}
+
+
+def check_grad_req(grad_req: Any, arguments: Sequence[str]) -> None:
+    """Refuse a slip in a name. Other names that the symbol lacks may be those of a larger network."""
+    if isinstance(grad_req, Mapping):
+        left_out = [name for name in arguments if name not in grad_req]
+        for name in grad_req.keys() - set(arguments):
+            if grad_req[name] != "write" and (hint := suggest(name, left_out)):
+                raise MXNetError(f"grad_req names {name!r}, which the symbol lacks.{hint} If not, leave it out.")
 
 
 class DeviceArrays:
@@ -47,11 +57,11 @@ class DeviceArrays:
         for name, (shape, dtype) in _infer(symbol, inputs).items():
             shared = name in lasting and self._fits(name, shape, dtype, inputs)
             if shared:
-                args[name] = self._find(weights, name, shape, dtype)
+                args[name] = self._find(weights, name, shape, dtype, blank)
             elif name in state_names:
                 args[name] = self._find(states, (name, shape), shape, dtype)
             else:
-                args[name] = zeros(shape, self.ctx, dtype)
+                args[name] = blank(shape, self.ctx, dtype)
             if grad_req.get(name, "null") != "null":
                 args_grad[name] = self._find(grads if shared else {}, name, shape, dtype)
         aux_states = {name: args.pop(name) for name in aux_names}
@@ -59,9 +69,19 @@ class DeviceArrays:
         self.weights, self.grads, self._states = weights, grads, states
         return executor
 
-    def _find(self, arrays: dict[Any, NDArray], key: Any, shape: Shape, dtype: np.dtype) -> NDArray:
+    def predict(
+        self, symbol: Symbol, param_names: Collection[str], compute_dtype: Any, inputs: Mapping[str, NDArray]
+    ) -> list[NDArray]:
+        """Return the outputs for some inputs, from an executor of their own."""
+        descs = [DataDesc(name, array.shape, array.dtype) for name, array in inputs.items()]
+        weights = [name for name in param_names if name not in inputs]
+        return self.bind(symbol, descs, weights, (), {}, compute_dtype=compute_dtype).forward(False, **inputs)
+
+    def _find(
+        self, arrays: dict[Any, NDArray], key: Any, shape: Shape, dtype: np.dtype, make: Callable[..., NDArray] = zeros
+    ) -> NDArray:
         if key not in arrays:
-            arrays[key] = zeros(shape, self.ctx, dtype)
+            arrays[key] = make(shape, self.ctx, dtype)
         return arrays[key]
 
     def _fits(self, name: str, shape: Shape, dtype: np.dtype, inputs: Sequence[DataDesc]) -> bool:

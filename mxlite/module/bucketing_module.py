@@ -12,16 +12,18 @@ from ..context import cpu
 from ..formats.files import check_path
 from ..gradients.sources import Gradients
 from ..name import NameManager
+from ..ndarray import NDArray
 from ..symbol.checkpoints import Params, load_params, save_checkpoint
 from .base_module import BaseModule
+from .callers import Callers
 from .module import Module
 
 
 def _of_current(name: str) -> Any:
-    """Return a method that calls the one of the current bucket's Module."""
+    """Return a method that calls the one of the Module that this thread has last run."""
 
     def method(self: "BucketingModule", *args: Any, **kwargs: Any) -> Any:
-        return getattr(self._curr_module, name)(*args, **kwargs)
+        return getattr(self._own_bucket(), name)(*args, **kwargs)
 
     return functools.wraps(getattr(Module, name))(method)
 
@@ -73,6 +75,15 @@ class BucketingModule(BaseModule):
     def _forget_buckets(self) -> None:
         self._buckets: dict[Any, Module] = {self._default_bucket_key: self._default}
         self._curr_module, self._curr_bucket_key = self._default, self._default_bucket_key
+        self._callers: Callers[Module] = Callers()
+
+    def _own_bucket(self) -> Module:
+        with self._callers.lock:
+            return self._callers.waiting() or self._curr_module
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        return {**state, "_options": {**self._options, "logger": state["logger"]}, "_monitors": []}
 
     def _call_sym_gen(self, key: Any) -> tuple[Any, Any, Any]:
         # Fresh counters give unnamed layers, and so their weights, the same names in every bucket.
@@ -125,7 +136,7 @@ class BucketingModule(BaseModule):
         self._mirror_default()
 
     def _mirror_default(self) -> None:
-        for flag in ("binded", "params_initialized", "optimizer_initialized"):
+        for flag in ("binded", "params_initialized", "optimizer_initialized", "_recipe"):
             setattr(self, flag, getattr(self._default, flag))
 
     def switch_bucket(self, bucket_key: Any, data_shapes: Any, label_shapes: Any = None) -> None:
@@ -165,8 +176,10 @@ class BucketingModule(BaseModule):
     def forward(self, data_batch: Any, is_train: bool | None = None) -> None:
         """Switch to the batch's bucket and compute its outputs."""
         self._require("forward", params=True)
-        self.switch_bucket(*self._describe(data_batch))
-        self._curr_module.forward(data_batch, is_train)
+        with self._callers.lock:
+            self._callers.take_turn(lambda: self._curr_module)
+            self.switch_bucket(*self._describe(data_batch))
+            self._curr_module.forward(data_batch, is_train)
 
     def get_params(self) -> tuple[Params, Params]:
         """Return the arguments and auxiliary states of all buckets, as `Module.get_params` does."""
@@ -251,11 +264,10 @@ class BucketingModule(BaseModule):
     def _parts(self) -> Sequence[Module]:
         return (self._curr_module,)
 
-    def _checkpoint_symbol(self) -> Any:
-        return self._default.symbol
+    def _owners(self) -> Sequence[Module]:
+        return (self._default,)
 
-    def _end_epoch(self) -> None:
-        for module in self._buckets.values():
-            if module._watch and module is not self._default:
-                module._watch.settle({})
-        self._default._end_epoch()
+    def _unpadded_outputs(self, batch: Any) -> list[NDArray]:
+        if type(self).get_outputs is not BucketingModule.get_outputs:
+            return super()._unpadded_outputs(batch)
+        return self._own_bucket()._unpadded_outputs(batch)

@@ -1,5 +1,7 @@
 """One executor for each context, each working on its own rows of the batch."""
 
+import contextlib
+import functools
 import logging
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -15,11 +17,14 @@ from ..io.desc import DataDesc
 from ..kvstore.collective import sum_devices
 from ..ndarray import NDArray
 from ..symbol import Symbol
+from . import blanks, matching
 from .binding import DeviceArrays, resolve_grad_req
+from .callers import Callers
 from .grad_lists import GradArrays, by_name
 from .inputs import as_descs
+from .padding import Padding, without_padding
 from .parameters import as_params, check_params
-from .slicing import _merge_multi_context, as_array, part
+from .slicing import _merge_multi_context, as_array, batch_size, part, resized
 
 SHAPES_KEPT = 32
 """How many batch shapes keep their executors, so that going back to one costs nothing."""
@@ -33,6 +38,19 @@ class _Binding(NamedTuple):
     slices: list[slice]
     execs: list[Executor]
     feeds: list[list[tuple[slice, NDArray]]]
+    # The first device's arrays for the variables that a batch's labels are meant to fill, bound or not.
+    labels: dict[str, NDArray]
+    paddings: dict[int, Padding]
+
+
+class _Pass(NamedTuple):
+    """What a forward pass gave, by device. `counts` has each one's number of examples that are not padding."""
+
+    outputs: list[list[NDArray]]
+    unpadded: list[list[NDArray]]
+    slices: list[slice]
+    counts: list[int]
+    served_labels: Sequence[str]
 
 
 class DataParallelExecutorGroup:
@@ -56,6 +74,7 @@ class DataParallelExecutorGroup:
         group2ctxs: Any = None,
         retain_grads: Sequence[str] = (),
         compute_dtype: Any = None,
+        declared_labels: Sequence[str] = (),
     ) -> None:
         self.symbol, self.contexts, self.logger = symbol, list(contexts), logger
         self.workload = list(workload or [1] * len(contexts))
@@ -67,7 +86,16 @@ class DataParallelExecutorGroup:
         self.num_outputs = len(self.output_names)
         self.output_layouts = [DataDesc.get_batch_axis(symbol[at].attr("__layout__")) for at in range(self.num_outputs)]
         self.group2ctxs = _prepare_group2ctxs(group2ctxs, len(contexts))
-        self._compute_dtype = compute_dtype
+        self._compute_dtype, self._declared_labels = compute_dtype, list(declared_labels)
+        self._needed = blanks.shaping_outputs(symbol.graph)
+        # Under label_names=None a loss layer's label counts as a parameter.
+        self._labels = [name for name in declared_labels if name in self.arg_names] or [
+            name for name in self.param_names if name.endswith("label")
+        ]
+        self._has_weights = False
+        self._callers: Callers[_Pass] = Callers()
+        self._pad = 0
+        self._served_labels: Sequence[str] | None = None
 
         wanted = set(param_names) - set(self.fixed_param_names)
         if inputs_need_grad:
@@ -87,6 +115,15 @@ class DataParallelExecutorGroup:
         self.aux_arrays = [[device.weights[name] for device in self._devices] for name in self.aux_names]
         self.grad_arrays: Any = self._gradients(self.param_names) if for_training else None
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Keep the weights, gradients and states. The executors are bound again."""
+        live: dict[str, Any] = {"_bindings": {}, "_binding": None, "_monitors": [], "execs": [], "_pad": 0}
+        return {**vars(self), **live, "logger": logging.root if self.logger is logging else self.logger}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.reshape(self.data_shapes, self.label_shapes)
+
     def reshape(self, data_shapes: Any, label_shapes: Any) -> None:
         """Switch to executors for other input shapes, on the same parameters and gradients."""
         data = as_descs(data_shapes, "data_shapes")
@@ -97,11 +134,11 @@ class DataParallelExecutorGroup:
     def _bind(self, data: list[DataDesc], labels: list[DataDesc] | None) -> _Binding:
         descs = data + (labels or [])
         axes = [DataDesc.get_batch_axis(desc.layout) for desc in descs]
-        slices = _split_input_slice(_batch_size(descs, axes, len(self.contexts)), self.workload)
+        slices = _split_input_slice(batch_size(descs, axes, len(self.contexts)), self.workload)
         execs = [
             device.bind(
                 self.symbol,
-                descs if len(slices) == 1 else [_resized(desc, rows.stop - rows.start) for desc in descs],
+                descs if len(slices) == 1 else [resized(desc, rows.stop - rows.start) for desc in descs],
                 self.param_names,
                 self.state_names,
                 self.grad_req,
@@ -115,7 +152,9 @@ class DataParallelExecutorGroup:
             [(rows, exe.arg_dict[desc.name]) for rows, exe in zip(slices, execs) if desc.name in self.arg_names]
             for desc in descs
         ]
-        return _Binding(data, labels, slices, execs, feeds)
+        unused = [name for name in self.param_names if name not in self._needed]
+        arrays = execs[0].arg_dict
+        return _Binding(data, labels, slices, execs, feeds, {name: arrays[name] for name in self._labels + unused}, {})
 
     def _switch(self, binding: _Binding, key: Any) -> None:
         # Until the last line, an interrupt leaves `forward` to finish the switch.
@@ -126,7 +165,8 @@ class DataParallelExecutorGroup:
             del self._bindings[next(iter(self._bindings))]
         if self.execs is not binding.execs:
             self.suspend()
-        self.data_shapes, self.label_shapes, self.slices, self.execs, self._feeds = binding
+        self._binding, self._pad, self._served_labels = binding, 0, None
+        self.data_shapes, self.label_shapes, self.slices, self.execs, self._feeds, _, _ = binding
         descs, count = self.data_shapes + (self.label_shapes or []), len(self.data_shapes)
         names, self._axes = [desc.name for desc in descs], [DataDesc.get_batch_axis(desc.layout) for desc in descs]
         self.data_names, self.label_names = names[:count], names[count:]
@@ -165,7 +205,10 @@ class DataParallelExecutorGroup:
         return GradArrays(names, [[grads.get(name) for grads in held] for name in names])
 
     def set_params(
-        self, arg_params: Mapping[str, NDArray], aux_params: Mapping[str, NDArray] | None, allow_extra: bool = False
+        self,
+        arg_params: Mapping[str, NDArray] | None,
+        aux_params: Mapping[str, NDArray] | None,
+        allow_extra: bool = False,
     ) -> None:
         """Copy parameters to every device. If one does not fit, none is copied."""
         writes = []
@@ -198,34 +241,75 @@ class DataParallelExecutorGroup:
             else:
                 params[name] = mean.copyto(Context("cpu"))
 
+    def changing_weights(self) -> dict[str, NDArray]:
+        """Return the first device's arrays that training changes. A fixed one may hold infinity, as masks do."""
+        trained = [name for name in self.param_names if self.grad_req[name] != "null"]
+        return {name: self._devices[0].weights[name] for name in trained + self.aux_names}
+
+    def missing_weights(self) -> list[str]:
+        """Return the parameters that the outputs depend on and that have never been given a value."""
+        weights = self._devices[0].weights
+        names = (name for name in self.param_names + self.aux_names if not name.endswith("label"))
+        return blanks.blank_among({name: weights[name] for name in names if name in self._needed})
+
     def forward(self, data_batch: Any, is_train: bool | None = None) -> None:
         """Copy a batch in and run the executors, first switching to its shapes if they differ."""
-        arrays = self._batch_arrays(data_batch)
-        shapes = [array.shape for array in arrays]
-        if shapes != self._shapes[: len(shapes)]:
-            self._follow(shapes)
-        if len(self.execs) == 1:
-            for array, feed in zip(arrays, self._feeds):
-                for _, target in feed:
-                    array.copyto(target)
-        else:
-            for array, axis, feed in zip(arrays, self._axes, self._feeds):
-                for rows, target in feed:
-                    part(array, axis, rows).copyto(target)
-        for exe in self.execs:
-            exe.forward(is_train=self.for_training if is_train is None else is_train)
+        is_train = self.for_training if is_train is None else is_train
+        if not self._has_weights:
+            blanks.refuse_weights(self.missing_weights())
+            self._has_weights = True
+        with self._callers.lock:
+            self._callers.take_turn(self._set_aside)
+            arrays = self._batch_arrays(data_batch)
+            shapes = [array.shape for array in arrays]
+            if shapes != self._shapes[: len(shapes)]:
+                self._follow(shapes)
+            if self._labels and not self.label_names and (is_train or not self._needed.isdisjoint(self._labels)):
+                arrays = self._with_labels(data_batch) or arrays
+            if len(self.execs) == 1:
+                for array, feed in zip(arrays, self._feeds):
+                    for _, target in feed:
+                        array.copyto(target)
+            else:
+                for array, axis, feed in zip(arrays, self._axes, self._feeds):
+                    for rows, target in feed:
+                        part(array, axis, rows).copyto(target)
+            parts = data_batch if isinstance(data_batch, list) else [data_batch]
+            # Training learns from the rows that pad a batch, so its metric counts them.
+            self._pad = 0 if is_train else sum(getattr(each, "pad", 0) or 0 for each in parts)
+            self._served_labels = matching.served_names(parts[0], "label", self.label_names or self._declared_labels)
+            for exe in self.execs:
+                exe.forward(is_train=is_train)
 
     def _batch_arrays(self, batch: Any) -> list[NDArray]:
         """Return a batch's inputs and then its labels. A list of batches, one for each device, is joined."""
         if isinstance(batch, list) and batch and hasattr(batch[0], "data") and isinstance(batch[0].data, (list, tuple)):
             return _merge_multi_context(list(zip(*map(self._batch_arrays, batch))), self._axes)
-        data, labels = getattr(batch, "data", None), getattr(batch, "label", None) or ()
+        data = getattr(batch, "data", None)
         if not isinstance(data, (list, tuple)):
             raise MXNetError(f"forward takes a batch, mx.io.DataBatch([array, ...]), not {type(batch).__name__}.")
         if len(data) < len(self.data_names):
             raise MXNetError(f"The batch has {len(data)} data arrays, but the module takes {self.data_names}.")
-        given = (*data[: len(self.data_names)], *labels[: len(self.label_names)])
+        given = (
+            *matching.in_order(batch, "data", self.data_names),
+            *matching.in_order(batch, "label", self.label_names),
+        )
         return [array if type(array) is NDArray else as_array(array) for array in given]
+
+    def _with_labels(self, batch: Any) -> list[NDArray] | None:
+        """Bind the labels that a batch brings to a module that was bound without any, and return all its arrays."""
+        if len(getattr(batch, "label", None) or ()) != len(self._labels):
+            return None
+        named = zip(self._labels, matching.in_order(batch, "label", self._labels))
+        layout = "TN" if self.data_layouts[0] == 1 else "NCHW"
+        descs = [
+            DataDesc(name, label.shape, self._binding.labels[name].dtype, layout if label.ndim > 1 else "N")
+            for name, label in named
+        ]
+        # Labels that do not fit are refused only where they are needed.
+        with contextlib.suppress(MXNetError):
+            self.reshape(self.data_shapes, descs)
+        return self._batch_arrays(batch)
 
     def _follow(self, shapes: list[Shape]) -> None:
         """Reshape to a batch. The labels that it lacks take the shapes that suit its data."""
@@ -233,12 +317,12 @@ class DataParallelExecutorGroup:
         descs = self.data_shapes + (self.label_shapes or [])
         given = [desc._replace(shape=shape) for desc, shape in zip(descs, shapes)]
         if absent := descs[len(given) :]:
-            rows = _batch_size(given, self._axes, len(self.contexts))
+            rows = batch_size(given, self._axes, len(self.contexts))
             known = {desc.name: desc.shape for desc in given if desc.name in self.arg_names}
             inferred = dict(zip(self.arg_names, self.symbol.infer_shape_partial(**known)[0]))
             for desc in absent:
                 shape = inferred.get(desc.name)
-                given.append(desc._replace(shape=shape) if shape and 0 not in shape else _resized(desc, rows))
+                given.append(desc._replace(shape=shape) if shape and 0 not in shape else resized(desc, rows))
         self.reshape(given[:count], given[count:])
 
     def backward(self, out_grads: Any = None) -> None:
@@ -247,6 +331,7 @@ class DataParallelExecutorGroup:
             raise MXNetError(
                 "backward() needs a module bound for training: call bind(..., for_training=True, force_rebind=True)."
             )
+        blanks.refuse_labels(blanks.blank_among(self._binding.labels), "backward()")
         heads = [] if out_grads is None else [as_array(head) for head in as_list(out_grads)]
         starts = [0] * len(heads)
         for exe, ctx in zip(self.execs, self.contexts):
@@ -290,10 +375,56 @@ class DataParallelExecutorGroup:
 
     def get_outputs(self, merge_multi_context: bool = True, begin: int = 0, end: int | None = None) -> list[Any]:
         """Return the outputs, either joined along the batch axis or each as a list by device."""
-        if merge_multi_context and len(self.execs) == 1:
-            return self.execs[0].outputs[begin:end]
-        outputs = [list(parts) for parts in zip(*[exe.outputs[begin:end] for exe in self.execs])]
-        return _merge_multi_context(outputs, self.output_layouts[begin:end]) if merge_multi_context else outputs
+        with self._callers.lock:
+            aside = self._callers.waiting()
+            by_device = aside.outputs if aside else [exe.outputs for exe in self.execs]
+        return self._by_output(by_device, merge_multi_context, slice(begin, end))
+
+    def unpadded_outputs(self) -> list[NDArray]:
+        """Return the outputs of the latest prediction, joined, without those of the rows that pad its batch."""
+        latest = self._latest()
+        return self._by_output([own for own, count in zip(latest.unpadded, latest.counts) if count] or latest.unpadded)
+
+    def _by_output(self, by_device: list[list[NDArray]], merge: bool = True, chosen: slice = slice(None)) -> list[Any]:
+        if merge and len(by_device) == 1:
+            return by_device[0][chosen]
+        outputs = [list(parts) for parts in zip(*[own[chosen] for own in by_device])]
+        return _merge_multi_context(outputs, self.output_layouts[chosen]) if merge else outputs
+
+    def _latest(self) -> _Pass:
+        """Return this thread's latest pass."""
+        with self._callers.lock:
+            return self._callers.waiting() or self._present()
+
+    def _present(self) -> _Pass:
+        outputs = unpadded = [exe.outputs for exe in self.execs]
+        real = self.batch_size - self._pad
+        counts = [max(0, min(rows.stop, real) - rows.start) for rows in self.slices]
+        if self._pad:
+            unpadded = [self._unpadded(device, count) for device, count in enumerate(counts)]
+        return _Pass(outputs, unpadded, self.slices, counts, self._served_labels or self.label_names)
+
+    def _set_aside(self) -> _Pass:
+        """Return the present pass, and give the executors other arrays to write to."""
+        present = self._present()
+        for exe in self.execs:
+            exe.outputs = [output.copy() for output in exe.outputs]
+        return present
+
+    def _unpadded(self, device: int, count: int) -> list[NDArray]:
+        exe, rows = self.execs[device], self.slices[device].stop - self.slices[device].start
+        if count in (0, rows):
+            return [
+                without_padding(output, rows, count, axis) for output, axis in zip(exe.outputs, self.output_layouts)
+            ]
+        paddings = self._binding.paddings
+        if device not in paddings:
+            axes = dict(zip(self.data_names + self.label_names, self._axes)) | dict.fromkeys(self.state_names, 0)
+            inputs = {name: (array, axes[name]) for name, array in exe.arg_dict.items() if name in axes}
+            arrays = self._devices[device]
+            predict = functools.partial(arrays.predict, self.symbol, self.param_names, self._compute_dtype)
+            paddings[device] = Padding(rows, inputs, predict)
+        return paddings[device].outputs(exe.outputs, self.output_layouts, count)
 
     def get_input_grads(self, merge_multi_context: bool = True) -> list[Any]:
         """Return the gradients of the data, in the manner of `get_outputs`."""
@@ -338,30 +469,28 @@ class DataParallelExecutorGroup:
         """Update a metric once for each device. With `pre_sliced`, `labels` has a list for each device."""
         if not hasattr(eval_metric, "update_dict"):
             raise MXNetError(f"update_metric takes a metric object such as mx.metric.Accuracy(), not {eval_metric!r}.")
-        for device, (exe, rows) in enumerate(zip(self.execs, self.slices)):
-            own = labels[device] if pre_sliced else () if labels is None else as_list(labels)
-            if len(self.execs) > 1 and not pre_sliced:
-                own = [part(as_array(label), axis, rows) for label, axis in zip(own, self.label_layouts)]
-            eval_metric.update_dict(dict(zip(self.label_names, own or ())), dict(zip(self.output_names, exe.outputs)))
+        unfed = blanks.blank_among(self._binding.labels)
+        blanks.refuse_labels([name for name in unfed if name in self._needed], "Scoring these outputs")
+        _, unpadded, slices, counts, names = self._latest()
+        axes = dict(zip(self.label_names, self.label_layouts))
+        for device, (outputs, rows, count) in enumerate(zip(unpadded, slices, counts)):
+            given = (labels[device] or ()) if pre_sliced else () if labels is None else as_list(labels)
+            own = dict(zip(names or [f"label{at}" for at in range(len(given))], given))
+            if len(slices) > 1 and not pre_sliced:
+                own = {name: part(as_array(label), axes.get(name, 0), rows) for name, label in own.items()}
+            if count < (size := rows.stop - rows.start):
+                own = {
+                    name: without_padding(as_array(label), size, count, axes.get(name, 0))
+                    for name, label in own.items()
+                }
+            if len(own) > 1:
+                own = matching.for_metric(own, eval_metric, self._declared_labels, self._paired_labels)
+            if count:
+                eval_metric.update_dict(own, dict(zip(self.output_names, outputs)))
 
-
-def _batch_size(descs: Sequence[DataDesc], axes: Sequence[int], devices: int) -> int:
-    sizes = {}
-    for desc, axis in zip(descs, axes):
-        if axis >= len(desc.shape):
-            raise MXNetError(f"{desc.name} has shape {desc.shape}, without the batch axis of layout {desc.layout}.")
-        if axis >= 0 and desc.shape[axis] < 1:
-            raise MXNetError(f"{desc.name} has shape {desc.shape}, with no rows. Bind any batch size: others work too.")
-        if axis >= 0:
-            sizes[desc.name] = desc.shape[axis]
-    if devices > 1 and len(set(sizes.values())) != 1:
-        raise MXNetError(f"To be divided among devices, the inputs must have one batch size, but they have {sizes}.")
-    return next(iter(sizes.values()), 1)
-
-
-def _resized(desc: DataDesc, rows: int) -> DataDesc:
-    axis = DataDesc.get_batch_axis(desc.layout)
-    return desc if axis < 0 else desc._replace(shape=(*desc.shape[:axis], rows, *desc.shape[axis + 1 :]))
+    @functools.cached_property
+    def _paired_labels(self) -> list[str] | None:
+        return matching.own_labels(self.symbol.graph, self.label_names or self._labels)
 
 
 def _prepare_group2ctxs(group2ctxs: Any, count: int) -> list[Any]:

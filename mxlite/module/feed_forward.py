@@ -141,7 +141,6 @@ class FeedForward:
             self._predictor = (self.symbol, inputs), module
         module = self._predictor[1]
         module.set_params(self.arg_params, self.aux_params, allow_missing=True, allow_extra=self.allow_extra_params)
-        module._parts()[0]._warn_of_unloaded(self.arg_params, self.aux_params)
         return module
 
     def predict(self, X: Any, num_batch: int | None = None, return_data: bool = False, reset: bool = True) -> Any:

@@ -63,16 +63,9 @@ def name_mismatch(kind: str, descs: Sequence[DataDesc], names: Sequence[str]) ->
     )
 
 
-def check_labels(
-    arguments: Sequence[str], label_names: Sequence[str], labels: list[DataDesc] | None, for_training: bool
-) -> None:
+def check_labels(arguments: Sequence[str], label_names: Sequence[str], labels: list[DataDesc] | None) -> None:
     """Refuse labels that would miss the symbol's own. If it has none, they can still serve a metric."""
     given = {desc.name for desc in labels or ()}
     unfed = [name for name in label_names if name in arguments and name not in given]
     if labels and unfed and not given.issubset(arguments):
         raise ValueError(name_mismatch("label", labels, label_names))
-    if unfed and for_training and not labels:
-        warn(
-            f"Bound for training without label_shapes, so {unfed} will stay zero whatever a batch holds. "
-            "Pass label_shapes, or for_training=False."
-        )

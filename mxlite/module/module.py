@@ -1,31 +1,30 @@
 """Module: one symbol, trained on one device or several."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .. import engine
 from .. import initializer as initializers
-from ..base import MXNetError, PathLike, as_dtype, as_list, suggest
+from ..base import MXNetError, PathLike, as_dtype, as_list
 from ..context import as_context, cpu
-from ..formats.atomic import atomic_write
-from ..formats.files import open_input
 from ..gradients.sources import Gradients
 from ..io.desc import DataDesc
 from ..kvstore import KVStore
-from ..kvstore.steps import _update_params, _update_params_on_kvstore
 from ..kvstore.sync import Synchronizer
+from ..ndarray import NDArray
 from ..optimizer import Optimizer, Updater
 from ..symbol import Symbol
 from ..symbol.checkpoints import Params, checkpoint_path, load_checkpoint, save_checkpoint
+from . import blanks
 from .base_module import BaseModule
-from .checks import Watch
+from .binding import check_grad_req
+from .checks import Watch, refuse_diverged
 from .executor_group import DataParallelExecutorGroup
 from .inputs import _check_input_names, _parse_data_desc, as_names, check_labels
-from .losses import Loss, find_losses
-from .optimizing import DEFAULT_OPTIMIZER_PARAMS, make_optimizer
-from .parameters import check_lender, starting_values, warn_of_prefixes
+from .optimizing import DEFAULT_OPTIMIZER_PARAMS, Recipe, make_optimizer
+from .parameters import by_kind, check_lender, starting_values
+from .updating import ByUpdater, OnStore, Synchronized, Updating
 
 _UNSET: Any = None
 
@@ -87,7 +86,7 @@ class Module(BaseModule):
         self._kvstore: KVStore = _UNSET
         self._update_on_kvstore: bool | None = None
         self._preload_opt_states: PathLike | None = None
-        self._found_losses: list[Loss] | None = None
+        self._allows_missing = False
         self._reset_bind()
 
     @staticmethod
@@ -113,6 +112,8 @@ class Module(BaseModule):
         """Write `prefix-symbol.json`, `prefix-EPOCH.params` and, if asked, `prefix-EPOCH.states`."""
         if save_optimizer_states:
             self._require("save_checkpoint(save_optimizer_states=True)", optimizer=True)
+        if self.binded and self.params_initialized:
+            blanks.refuse_weights(self._exec_group.missing_weights())
         save_checkpoint(prefix, epoch, self._symbol, *self.get_params(), remove_amp_cast)
         if save_optimizer_states:
             path = checkpoint_path(prefix, epoch, "states")
@@ -183,12 +184,11 @@ class Module(BaseModule):
             raise MXNetError("inputs_need_grad and retain_grads need for_training=True.")
         data, labels = _parse_data_desc(self._data_names, self._label_names, data_shapes, label_shapes)
         arguments = self._symbol.list_arguments()
-        check_labels(arguments, self._label_names, labels, for_training)
+        check_labels(arguments, self._label_names, labels)
         if shared_module is not None:
             check_lender(shared_module, self._param_names + self._aux_names)
-        elif isinstance(grad_req, dict):
-            for name in grad_req.keys() - set(arguments):
-                self._once(name, f"grad_req names {name!r}, which the symbol lacks.{suggest(name, arguments)}")
+        else:
+            check_grad_req(grad_req, arguments)
         group = DataParallelExecutorGroup(
             self._symbol,
             self._context,
@@ -206,6 +206,7 @@ class Module(BaseModule):
             self._group2ctxs,
             as_names(retain_grads),
             self._compute_dtype,
+            self._label_names,
         )
         if shared_module is not None:
             self._arg_params, self._aux_params = shared_module._arg_params, shared_module._aux_params
@@ -215,22 +216,15 @@ class Module(BaseModule):
                 self._sync_params_from_devices()
             group.set_params(self._arg_params, self._aux_params)
             self._staleness = _Staleness()
-            self._warn_of_unloaded(self._arg_params, self._aux_params)
         else:
             self._arg_params, self._aux_params = {}, {}
         self._exec_group, self._data_shapes, self._label_shapes, self._grad_req = group, data, labels, grad_req
         self.for_training, self.inputs_need_grad, self.binded = for_training, inputs_need_grad, True
-        self._watch = Watch(group, self._losses, self._once) if for_training else None
+        self._watch = Watch(group, self._once) if for_training else None
         if not self.params_initialized:
             self._sync_params_from_devices()
         if shared_module is not None and shared_module.optimizer_initialized:
             self.borrow_optimizer(shared_module)
-
-    def _warn_of_unloaded(self, arg_params: Params, aux_params: Params | None) -> None:
-        loaded = {*arg_params, *(aux_params or ())}
-        names = (*self._param_names, *self._aux_names)
-        if missing := [name for name in names if name not in loaded and not name.endswith("label")]:
-            self._once("unloaded", f"The checkpoint has no values for {missing[:10]}, which stay zero until set.")
 
     def reshape(self, data_shapes: Any, label_shapes: Any = None) -> None:
         """Change the input shapes, keeping the parameters and their gradients. `forward` does so when needed."""
@@ -283,6 +277,7 @@ class Module(BaseModule):
             initializer = initializers.create(initializer)
         if initializer is not None and (not callable(initializer) or isinstance(initializer, type)):
             raise MXNetError(f"initializer must be an object such as mx.init.Xavier(), not {initializer!r}.")
+        arg_params, aux_params = by_kind(arg_params, aux_params)
         group, attrs = self._exec_group, self._symbol.attr_dict() if initializer is not None else {}
         values = []
         for kind, given, names, arrays in (
@@ -291,9 +286,7 @@ class Module(BaseModule):
         ):
             current = {name: copies[0] for name, copies in zip(names, arrays)}
             values.append(starting_values(current, given, kind, initializer, allow_missing, attrs))
-        if allow_missing:
-            warn_of_prefixes(arg_params, aux_params)
-        self._params_dirty = True
+        self._params_dirty, self._allows_missing = True, allow_missing
         group.set_params(values[0], values[1])
         if initializer is None and len(values[0]) + len(values[1]) < len(group.param_names) + len(group.aux_names):
             self._sync_params_from_devices()
@@ -303,6 +296,8 @@ class Module(BaseModule):
                 params[name] = value.copyto(params.get(name, cpu()))
         self._mark_fresh()
         self.params_initialized = True
+        if self._watch:
+            self._watch.forget()
 
     def set_params(
         self,
@@ -317,9 +312,8 @@ class Module(BaseModule):
             super().set_params(arg_params, aux_params, allow_missing, force_init, allow_extra)
         elif not self._skips_init_params(force_init):
             self._require("set_params")
-            self._exec_group.set_params(arg_params, aux_params, allow_extra)
-            warn_of_prefixes(arg_params, aux_params)
-            self._params_dirty = self.params_initialized = True
+            self._exec_group.set_params(*by_kind(arg_params, aux_params), allow_extra)
+            self._params_dirty = self.params_initialized = self._allows_missing = True
 
     def init_optimizer(
         self,
@@ -330,14 +324,17 @@ class Module(BaseModule):
     ) -> None:
         """Set up an optimizer, given as an object or as a name with `optimizer_params`.
 
-        One given by name divides gradients by the batch size, obeys the variables' `lr_mult` and `wd_mult`, and decays
-        only names that end in `_weight` or `_gamma`. An object is used as it is.
+        One given by name divides gradients by the batch size, and decays only names that end in `_weight` or `_gamma`.
+        An object keeps its own settings. Both obey the variables' `lr_mult` and `wd_mult`.
         """
         if self._skips_init_optimizer(force_init):
             return
         sync = Synchronizer(kvstore, len(self._context), self._compression_params)
-        group = self._exec_group
-        optimizer, divides = make_optimizer(self, optimizer, optimizer_params, group.batch_size * sync.num_workers)
+        group, recipe = self._exec_group, Recipe(kvstore, optimizer, optimizer_params)
+        rows = group.batch_size * sync.num_workers
+        optimizer, divides = make_optimizer(
+            optimizer, optimizer_params, self.symbol, self._param_names, rows, self._once
+        )
         sync.set_optimizer(optimizer)
         sync.broadcast(group.param_names, group.param_arrays)
         self._params_dirty = self._params_dirty or sync.num_workers > 1
@@ -345,41 +342,38 @@ class Module(BaseModule):
             sync.load_states(self._preload_opt_states)
             self._preload_opt_states = None
         self._adopt(sync, None, divides)
+        self._recipe = recipe
 
     def borrow_optimizer(self, shared_module: "Module") -> None:
         """Use another module's optimizer, with its states."""
         shared_module._require("borrow_optimizer", optimizer=True)
-        indices = shared_module._indices if shared_module._indices.keys() >= set(self._param_names) else None
-        self._adopt(shared_module._sync, indices, shared_module._divides_by_batch)
+        indices = shared_module._synchronized.indices
+        is_lent = indices.keys() >= set(self._param_names)
+        self._adopt(shared_module._sync, indices if is_lent else None, shared_module._divides_by_batch)
+        self._recipe = shared_module._recipe
 
-    def _adopt(self, sync: Synchronizer, indices: dict[str, int] | None, divides: bool) -> None:
+    def _adopt(self, sync: Synchronizer, indices: Mapping[str, int] | None, divides: bool) -> None:
         self._sync, self._optimizer, self._updater, self._kvstore = sync, sync.optimizer, sync.updater, sync.kvstore
-        self._indices = indices or {name: index for index, name in enumerate(self._param_names)}
+        self._synchronized = Synchronized(sync, indices or {name: at for at, name in enumerate(self._param_names)})
         self._divides_by_batch, self._own_updater = divides, sync.updater
         self._update_on_kvstore, self.optimizer_initialized = False, True
 
     def save_optimizer_states(self, fname: PathLike) -> None:
         """Write the optimizer's moments, its counts of updates and its place in the schedule."""
         self._require("save_optimizer_states", optimizer=True)
-        if self._has_own_updater():
-            self._sync.save_states(fname)
-        elif self._update_on_kvstore:
-            self._kvstore.save_optimizer_states(fname)
-        else:
-            with atomic_write(fname) as stream:
-                stream.write(self._updater.get_states())
+        self._updating().save_states(fname)
 
     def load_optimizer_states(self, fname: PathLike) -> None:
         """Read what `save_optimizer_states`, or MXNet's, wrote."""
         self._require("load_optimizer_states", optimizer=True)
-        if self._has_own_updater():
-            self._sync.load_states(fname)
-            self._optimizer = self._sync.optimizer
-        elif self._update_on_kvstore:
-            self._kvstore.load_optimizer_states(fname)
-        else:
-            with open_input(fname) as stream:
-                self._updater.set_states(stream.read())
+        self._updating().load_states(fname)
+        self._optimizer = getattr(self._updater, "optimizer", self._optimizer)
+
+    def _updating(self) -> Updating:
+        """Choose how to update. A program, or a subclass's `init_optimizer`, may have set MXNet's fields by itself."""
+        if self._sync is not None and self._updater is self._own_updater:
+            return self._synchronized
+        return OnStore(self._kvstore) if self._update_on_kvstore else ByUpdater(self._updater, self._kvstore)
 
     def forward(self, data_batch: Any, is_train: bool | None = None) -> None:
         """Compute the outputs for a batch of any size. `is_train` defaults to the `for_training` of `bind`."""
@@ -398,25 +392,15 @@ class Module(BaseModule):
     def update(self) -> None:
         """Apply the gradients to the parameters. It leaves the gradients as they are: see `zero_grad`."""
         self._require("update", optimizer=True)
-        gradients, group = self.named_gradients(), self._exec_group
-        weights, names = group.param_arrays, group.param_names
+        self._require_gradients()
         self._staleness.dirty = True
-        if self._has_own_updater():
-            if len(gradients) < len(names):
-                weights = [copies for name, copies in zip(names, weights) if name in gradients]
-            self._sync.step([self._indices[name] for name in gradients], list(gradients.values()), weights)
-            engine.report(engine.Event.UPDATE)
-        elif self._update_on_kvstore:
-            _update_params_on_kvstore(weights, group.grad_arrays, self._kvstore, names)
-        else:
-            _update_params(weights, group.grad_arrays, self._updater, len(self._context), self._kvstore, names)
-
-    def _has_own_updater(self) -> bool:
-        """False once a program, or a subclass's `init_optimizer`, has set `_updater` or `_kvstore` up by itself."""
-        return self._sync is not None and self._updater is self._own_updater
+        self._updating().apply(self._exec_group)
 
     def update_metric(self, eval_metric: Any, labels: Any, pre_sliced: bool = False) -> None:
-        """Update a metric with the latest outputs. With `pre_sliced`, `labels` has a list for each device."""
+        """Update a metric with the latest outputs. With `pre_sliced`, `labels` has a list for each device.
+
+        After `forward(batch, is_train=False)`, the rows that pad the batch are left out.
+        """
         self._require("update_metric")
         self._exec_group.update_metric(eval_metric, labels, pre_sliced)
 
@@ -428,9 +412,12 @@ class Module(BaseModule):
     def named_gradients(self) -> Gradients:
         """Return the live gradient arrays of each parameter, one for each device."""
         self._require("Using gradients")
+        self._require_gradients()
+        return self._exec_group.named_gradients()
+
+    def _require_gradients(self) -> None:
         if not self.for_training:
             raise MXNetError("This module has no gradients: call bind(..., for_training=True, force_rebind=True).")
-        return self._exec_group.named_gradients()
 
     def other_gradients(self) -> Gradients:
         """Return the gradients of the inputs and retained outputs, each joined over devices, for `mx.gradients`."""
@@ -473,15 +460,14 @@ class Module(BaseModule):
     def _parts(self) -> Sequence["Module"]:
         return (self,)
 
-    def _losses(self) -> list[Loss]:
-        if self._found_losses is None:
-            self._found_losses = find_losses(self._symbol)
-        return self._found_losses
+    def _unpadded_outputs(self, batch: Any) -> list[NDArray]:
+        if type(self).get_outputs is not Module.get_outputs:
+            return super()._unpadded_outputs(batch)
+        return self._exec_group.unpadded_outputs()
 
     def _end_epoch(self) -> None:
         if self._sync is not None and self._sync.num_workers > 1:
             self._sync.end_epoch()
             self._sync.average(self._exec_group.aux_arrays)
         self._params_dirty = True
-        if self._watch:
-            self._watch.settle(self.get_params()[0])
+        refuse_diverged(self._exec_group.changing_weights())

@@ -1,39 +1,95 @@
 """Making a module's optimizer from what the user passes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .. import optimizer as optimizers
 from ..base import MXNetError, Once
 from ..graph import Graph
-from .losses import Loss
+from ..optimizer.attaching import attach
+from ..optimizer.records import Unsavable, describe
+from ..symbol import Symbol
+from .losses import find_losses
 
+
+class Default(str):
+    """An argument's default, which can be told from the same word given on purpose."""
+
+
+DEFAULT_KVSTORE, DEFAULT_OPTIMIZER = Default("local"), Default("sgd")
 DEFAULT_OPTIMIZER_PARAMS = (("learning_rate", 0.01),)
 _CSR = "2"
 
 
-def make_optimizer(module: Any, optimizer: Any, optimizer_params: Any, rows: int) -> tuple[Any, bool]:
-    """Return the optimizer for batches of `rows`, and whether it divides by that number without being asked."""
+def _as_settings(optimizer_params: Any) -> dict[str, Any]:
     try:
-        settings = dict(optimizer_params or ())
+        return dict(optimizer_params or ())
     except (TypeError, ValueError):
         raise TypeError(f"optimizer_params must be a dict of settings by name, not {optimizer_params!r}.") from None
-    names = dict(enumerate(module._param_names))
+
+
+def _described(setting: Any) -> Any:
+    try:
+        return describe(setting, with_arrays=False)
+    except Unsavable:
+        return id(setting)
+
+
+class Recipe:
+    """The arguments of one `init_optimizer`, as they were then."""
+
+    def __init__(self, kvstore: Any, optimizer: Any, optimizer_params: Any) -> None:
+        self.kvstore, self.optimizer = kvstore, optimizer.lower() if isinstance(optimizer, str) else optimizer
+        self._settings = _as_settings(optimizer_params)
+        self.optimizer_params = optimizer_params if optimizer_params is DEFAULT_OPTIMIZER_PARAMS else self._settings
+        # A schedule changes as it runs, and a program may make an equal one for each call.
+        self._began = {name: _described(setting) for name, setting in self._settings.items()}
+
+    @staticmethod
+    def default() -> "Recipe":
+        """Return that of a call without arguments."""
+        return Recipe(DEFAULT_KVSTORE, DEFAULT_OPTIMIZER, DEFAULT_OPTIMIZER_PARAMS)
+
+    def revised(self, kvstore: Any, optimizer: Any, optimizer_params: Any) -> "Recipe | None":
+        """Return the recipe with those arguments that are given, or None if they change nothing."""
+        is_kept = isinstance(optimizer, Default)
+        new = Recipe(
+            self.kvstore if isinstance(kvstore, Default) else kvstore,
+            self.optimizer if is_kept else optimizer,
+            optimizer_params,
+        )
+        if new.optimizer != self.optimizer:
+            return new
+        if optimizer_params is DEFAULT_OPTIMIZER_PARAMS:
+            return None if new.kvstore == self.kvstore else Recipe(new.kvstore, self.optimizer, self.optimizer_params)
+        is_same = new._settings.keys() == self._settings.keys() and all(
+            setting is self._settings[name] or new._began[name] == self._began[name]
+            for name, setting in new._settings.items()
+        )
+        return None if is_same and new.kvstore == self.kvstore else new
+
+
+def make_optimizer(
+    optimizer: Any, optimizer_params: Any, symbol: Symbol, param_names: Sequence[str], rows: int, once: Once
+) -> tuple[optimizers.Optimizer, bool]:
+    """Return the optimizer for batches of `rows`, and whether it divides by that number without being asked."""
+    settings, names = _as_settings(optimizer_params), dict(enumerate(param_names))
+    divides = isinstance(optimizer, str) and "rescale_grad" not in settings
     if isinstance(optimizer, str):
-        defaults = {"rescale_grad": 1 / rows, "sym": module.symbol, "param_idx2name": names}
-        made = optimizers.create(optimizer, **defaults | settings)
-        made._sparse_gradients = _sparse_gradients(module.symbol.graph, names)
-        return made, "rescale_grad" not in settings
-    if not isinstance(optimizer, optimizers.Optimizer):
+        defaults = {"rescale_grad": 1 / rows, "sym": symbol, "param_idx2name": names}
+        optimizer = optimizers.create(optimizer, **defaults | settings)
+    elif not isinstance(optimizer, optimizers.Optimizer):
         raise MXNetError(f"optimizer must be a name such as 'adam', or an Optimizer object, not {optimizer!r}.")
-    attrs = module.symbol.attr_dict()
-    own = {name: attrs[name] for name in names.values() if name in attrs}
-    _check_object(optimizer, rows, own, module._losses(), module._once)
-    if settings and optimizer_params is not DEFAULT_OPTIMIZER_PARAMS:
-        module._once("optimizer_params", "optimizer_params applies only to an optimizer given by name, not an object.")
-    optimizer.idx2name = optimizer.idx2name or names
-    optimizer._sparse_gradients = _sparse_gradients(module.symbol.graph, names)
-    return optimizer, False
+    else:
+        _check_object(optimizer, {} if optimizer_params == DEFAULT_OPTIMIZER_PARAMS else settings)
+        if optimizer.rescale_grad == 1 and rows > 1 and {loss.averaged for loss in find_losses(symbol)} != {True}:
+            once(
+                "rescale_grad",
+                f"This optimizer object has rescale_grad=1, so it gets the sum of {rows} rows' gradients and not their "
+                f"mean. Give it rescale_grad=1/{rows}, or pass the optimizer by name.",
+            )
+    attach(optimizer, param_names, symbol.attr_dict(), _sparse_gradients(symbol.graph, names))
+    return optimizer, divides
 
 
 def _sparse_gradients(graph: Graph, names: Mapping[int, str]) -> frozenset[int | str]:
@@ -54,20 +110,12 @@ def _picks_rows(node: Any) -> bool:
     return name == "_contrib_SparseEmbedding" or (name == "Embedding" and attrs.sparse_grad)
 
 
-def _check_object(optimizer: Any, rows: int, attrs: Mapping[str, Any], losses: list[Loss], once: Once) -> None:
-    """Warn of what an optimizer made by name would have been given, and this object lacks."""
-    if optimizer.rescale_grad == 1 and rows > 1 and not (losses and all(loss.averaged for loss in losses)):
-        once(
-            "rescale_grad",
-            f"This optimizer object has rescale_grad=1, so it gets the sum of {rows} rows' gradients and not their "
-            f"mean. Give it rescale_grad=1/{rows}, or pass the optimizer by name.",
-        )
-    for key in ("lr_mult", "wd_mult"):
-        known = {*getattr(optimizer, key), *getattr(optimizer, "param_dict", ())}
-        for name, own in attrs.items():
-            if float(own.get(f"__{key}__", 1)) != 1 and name not in known:
-                once(
-                    key,
-                    f"{name} has {key}={own[f'__{key}__']}, which this optimizer object does not know and will "
-                    "ignore. Create it with sym=, or pass the optimizer by name.",
-                )
+def _check_object(optimizer: optimizers.Optimizer, settings: Mapping[str, Any]) -> None:
+    """Refuse settings that say otherwise than the object that they come with."""
+    for name, setting in settings.items():
+        own = getattr(optimizer, "lr" if name == "learning_rate" else name, setting)
+        if own is not setting and _described(own) != _described(setting):
+            raise MXNetError(
+                f"optimizer_params has {name}={setting!r}, but the {type(optimizer).__name__} object has {own!r}. "
+                "Set it on the object and leave it out of optimizer_params, or pass the optimizer by name."
+            )

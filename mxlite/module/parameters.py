@@ -1,11 +1,13 @@
 """Checking the parameters that a user supplies, before any is written."""
 
+import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..base import MXNetError, suggest, warn
+from ..base import MXNetError, suggest
 from ..initializer import InitDesc
 from ..ndarray import NDArray
+from . import blanks
 from .slicing import as_array
 
 
@@ -25,13 +27,23 @@ def check_params(given: Mapping[str, Any], targets: Mapping[str, NDArray]) -> di
     return arrays
 
 
-def warn_of_prefixes(*given: Mapping[str, Any] | None) -> None:
-    """Warn of the keys that `nd.load` gives for a checkpoint, which `allow_missing` would pass over in silence."""
-    if keys := [key for params in given for key in params or () if str(key).startswith(("arg:", "aux:"))]:
-        warn(
-            f"{len(keys)} of the given names, such as {keys[0]!r}, match no parameter because of their 'arg:' or "
-            "'aux:' prefix, and were not loaded. Read the file with mx.model.load_checkpoint or load_params."
-        )
+def by_kind(arg_params: Any, aux_params: Any) -> tuple[Any, Any]:
+    """Return both dicts, with the names that `nd.load` gives for a checkpoint, such as "aux:mean", in their places."""
+    given = {"arg": arg_params, "aux": aux_params}
+    found = {kind: dict(as_params(params, f"{kind}_params")) for kind, params in given.items()}
+    for params in found.values():
+        for key in [key for key in params if str(key).startswith(("arg:", "aux:"))]:
+            kind, name = key.split(":", 1)
+            # A plain name beside it is the program's own choice.
+            found[kind].setdefault(name, params.pop(key))
+    arguments, states = (found[kind] if found[kind] or given[kind] is not None else None for kind in given)
+    return arguments, states
+
+
+def fingerprint(arg_params: Any, aux_params: Any) -> int | None:
+    """Return a checksum of the given parameters, whatever their names and order, or None if there are none."""
+    arrays = [as_array(array) for params in by_kind(arg_params, aux_params) for array in (params or {}).values()]
+    return sum(zlib.crc32(array.asnumpy().tobytes()) for array in arrays) if arrays else None
 
 
 def starting_values(
@@ -54,12 +66,12 @@ def starting_values(
     for name in missing if initializer is not None else ():
         values[name] = current[name].copy()
         initializer(InitDesc(name, attrs.get(name)), values[name])
+        # A program's own initializer may choose to leave the zeros.
+        blanks.accept([values[name]])
     return values
 
 
 def _hint(missing: str, unused: set[str]) -> str:
-    if unused & {f"arg:{missing}", f"aux:{missing}"}:
-        return " Its names have an 'arg:' or 'aux:' prefix: read the file with mx.model.load_checkpoint or load_params."
     near = suggest(missing, unused).replace("Did you mean", f"Is {missing} the unused")
     return f"{near} Pass allow_missing=True to go on without."
 

@@ -4,8 +4,10 @@ import contextlib
 import logging
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
+
+from ..base import printable
 
 _SECONDS_BETWEEN_READINGS = 0.5
 
@@ -27,34 +29,35 @@ def count_batches(iterator: Any) -> int | None:
     return None
 
 
+class Progress:
+    """One epoch's bar, with the metric's value."""
+
+    def __init__(self, bar: Any, metric: Any) -> None:
+        self._bar, self._metric, self._due = bar, metric, time.monotonic()
+
+    def advance(self) -> None:
+        """Count a batch. Reading the metric waits for the device, so the bar does it seldom."""
+        if time.monotonic() >= self._due:
+            self._show(self._metric.get_global_name_value())
+            self._due = time.monotonic() + _SECONDS_BETWEEN_READINGS
+        self._bar.update()
+
+    def finish(self, train: Mapping[str, float], validation: Mapping[str, float]) -> None:
+        """Show the epoch's scores."""
+        self._bar.total = self._bar.n
+        self._show([*train.items(), *((f"validation {name}", value) for name, value in validation.items())])
+
+    def _show(self, scores: Iterable[tuple[str, float]]) -> None:
+        self._bar.set_postfix_str(printable(", ".join(f"{name}={value:.4g}" for name, value in scores)), refresh=False)
+
+
 @contextlib.contextmanager
-def progress_bar(title: str, total: int | None, metric: Any) -> Iterator[Callable[[], None]]:
-    """Show a bar with the metric's value, and give the function to call after each batch."""
+def progress_bar(title: str, total: int | None, metric: Any) -> Iterator[Progress]:
+    """Show a bar, and keep the log's lines above it."""
     from tqdm import tqdm
+    from tqdm.contrib.logging import logging_redirect_tqdm
 
-    # Reading the metric waits for the device, so the bar does it seldom.
-    due = time.monotonic()
-
-    def show_metric() -> None:
-        nonlocal due
-        readings = (f"{name}={value:.4g}" for name, value in metric.get_global_name_value())
-        bar.set_postfix_str(", ".join(readings), refresh=False)
-        due = time.monotonic() + _SECONDS_BETWEEN_READINGS
-
-    def advance() -> None:
-        if time.monotonic() >= due:
-            show_metric()
-        bar.update()
-
-    def make_room(record: logging.LogRecord) -> bool:
-        bar.clear()
-        return True
-
-    consoles = [handler for handler in logging.root.handlers if type(handler) is logging.StreamHandler]
-    with tqdm(desc=title, total=total, unit="batch", dynamic_ncols=True) as bar, contextlib.ExitStack() as stack:
-        for handler in consoles:
-            handler.addFilter(make_room)
-            stack.callback(handler.removeFilter, make_room)
-        yield advance
-        bar.total = bar.n
-        show_metric()
+    # tqdm would give a console to a log that has none.
+    has_console = any(getattr(handler, "stream", None) in (sys.stdout, sys.stderr) for handler in logging.root.handlers)
+    with logging_redirect_tqdm([logging.root] * has_console), tqdm(desc=title, total=total, unit="batch") as bar:
+        yield Progress(bar, metric)

@@ -10,6 +10,7 @@ from ..ndarray import NDArray
 from ..symbol.checkpoints import Params
 from .base_module import BaseModule
 from .inputs import _parse_data_desc, as_names
+from .padding import unpadded
 
 
 class PythonModule(BaseModule):
@@ -17,6 +18,9 @@ class PythonModule(BaseModule):
 
     A subclass defines `_compute_output_shapes`, `forward`, `backward`, `get_outputs` and `get_input_grads`.
     """
+
+    # The latest batch, if it was only predicted. A subclass's `forward` does not keep it, so its chain does.
+    _padded: Any = None
 
     def __init__(self, data_names: Any, label_names: Any, output_names: Any, logger: Any = logging) -> None:
         super().__init__(logger)
@@ -73,7 +77,7 @@ class PythonModule(BaseModule):
         if pre_sliced:
             raise MXNetError("A PythonModule works on whole batches, so it cannot take pre-sliced labels.")
         if self._label_shapes is not None:
-            eval_metric.update(labels, self.get_outputs())
+            eval_metric.update(*(unpadded(arrays, self._padded) for arrays in (labels, self.get_outputs())))
 
 
 class PythonLossModule(PythonModule):

@@ -2,7 +2,8 @@
 
 import copy
 import logging
-from collections.abc import Iterator, Sequence
+import operator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ..base import MXNetError, suggest
@@ -10,9 +11,11 @@ from ..gradients.sources import Gradients
 from ..initializer import Uniform
 from ..io import DataBatch
 from ..io.desc import DataDesc
+from ..ndarray import NDArray
 from ..symbol.checkpoints import Params
 from .base_module import BaseModule
-from .optimizing import DEFAULT_OPTIMIZER_PARAMS
+from .optimizing import DEFAULT_OPTIMIZER_PARAMS, Recipe
+from .python_module import PythonModule
 
 
 class SequentialModule(BaseModule):
@@ -26,6 +29,9 @@ class SequentialModule(BaseModule):
         self._modules: list[Any] = []
         self._metas: list[dict[str, bool]] = []
         self._label_shapes: Any = None
+        # By position: the requests that a link came with, and those that the chain last bound it with.
+        self._own_requests: dict[int, dict[str, str]] = {}
+        self._bound_requests: dict[int, Any] = {}
 
     def add(self, module: BaseModule, **kwargs: bool) -> "SequentialModule":
         """Append a module and return the chain, which must then be bound again.
@@ -89,7 +95,7 @@ class SequentialModule(BaseModule):
             return
         if not self._modules or shared_module is not None:
             raise MXNetError("A SequentialModule needs at least one module, from add(), and takes no shared_module.")
-        self.binded, shapes = False, data_shapes
+        self.binded, self.inputs_need_grad, shapes = False, inputs_need_grad, data_shapes
         for position, (module, meta) in enumerate(zip(self._modules, self._metas)):
             if meta.get(self.META_AUTO_WIRING):
                 if len(module.data_names) != len(shapes):
@@ -101,11 +107,34 @@ class SequentialModule(BaseModule):
                 for_training=for_training,
                 inputs_need_grad=inputs_need_grad or (for_training and position > 0),
                 force_rebind=True,
-                grad_req=_inner_grad_req(module, grad_req) if position else grad_req,
+                grad_req=self._requests(position, grad_req),
             )
+            self._bound_requests[position] = [part._exec_group.grad_req for part in module._owners()]
             shapes = module.output_shapes
         self._label_shapes = label_shapes if any(self._labelled()) else None
-        self.for_training, self.inputs_need_grad, self.binded = for_training, inputs_need_grad, True
+        self.for_training, self.binded = for_training, True
+
+    def _requests(self, position: int, grad_req: Any) -> Any:
+        """Return a link's `grad_req`. What the program has bound it with itself, such as "null", stays."""
+        module = self._modules[position]
+        owners = module._owners()
+        if module.binded:
+            present = [part._exec_group.grad_req for part in owners]
+            if not all(map(operator.is_, present, self._bound_requests.get(position) or [None])):
+                requests = {name: own[name] for part, own in zip(owners, present) for name in part._param_names}
+                self._own_requests[position] = {name: own for name, own in requests.items() if own != "write"}
+        if not owners or not isinstance(grad_req, (str, Mapping)):
+            return grad_req
+        if isinstance(grad_req, str):
+            given = {
+                name: grad_req for part in owners for name in set(part._param_names) - set(part._fixed_param_names)
+            }
+            # A later link's input gradients must not add up: the one before would get the earlier batches' again.
+            given |= {} if position or not self.inputs_need_grad else dict.fromkeys(module.data_names, grad_req)
+        else:
+            names = {name for part in owners for name in part._param_names}.union(() if position else module.data_names)
+            given = {name: request for name, request in grad_req.items() if name in names}
+        return given | self._own_requests.get(position, {})
 
     def get_params(self) -> tuple[Params, Params]:
         """Return the arguments and the auxiliary states of all the modules."""
@@ -134,7 +163,10 @@ class SequentialModule(BaseModule):
             return
         self._require("init_params")
         for module in self._modules:
-            module.init_params(initializer, arg_params, aux_params, allow_missing, force_init, allow_extra)
+            if force_init or not module.params_initialized:
+                module.init_params(initializer, arg_params, aux_params, allow_missing, force_init, allow_extra)
+            elif arg_params or aux_params:
+                module.set_params(arg_params or {}, aux_params or {}, allow_missing=True, allow_extra=True)
         self.params_initialized = True
         self.get_params()
 
@@ -148,18 +180,19 @@ class SequentialModule(BaseModule):
         """Give every module an optimizer, as `Module.init_optimizer` does."""
         if self._skips_init_optimizer(force_init):
             return
+        recipe = Recipe(kvstore, optimizer, optimizer_params)
         for module in self._modules:
             module.init_optimizer(kvstore, optimizer, optimizer_params, force_init)
-        self.optimizer_initialized = True
+        self.optimizer_initialized, self._recipe = True, recipe
 
     def forward(self, data_batch: Any, is_train: bool | None = None) -> None:
         """Run the modules in order."""
         self._require("forward", params=True)
-        self._modules[0].forward(data_batch, is_train=is_train)
-        for previous, module in zip(self._modules, self._modules[1:]):
-            batch = copy.copy(data_batch) if isinstance(data_batch, DataBatch) else DataBatch(None)
-            batch.data, batch.provide_data = previous.get_outputs(), None
-            batch.label = getattr(data_batch, "label", None)
+        is_training = self.for_training if is_train is None else is_train
+        for position, module in enumerate(self._modules):
+            batch = _handed_on(data_batch, self._modules[position - 1], module) if position else data_batch
+            if isinstance(module, PythonModule):
+                module._padded = None if is_training else batch
             module.forward(batch, is_train=is_train)
 
     def backward(self, out_grads: Any = None) -> None:
@@ -206,10 +239,20 @@ class SequentialModule(BaseModule):
     def _parts(self) -> Sequence[Any]:
         return [part for module in self._modules for part in module._parts()]
 
+    def _owners(self) -> Sequence[Any]:
+        return [part for module in self._modules for part in module._owners()]
 
-def _inner_grad_req(module: Any, grad_req: Any) -> Any:
-    """Keep a link's input gradients from adding up: the module before would get the earlier batches' again."""
-    parts = module._parts()
-    if grad_req != "add" or len(parts) != 1:
-        return grad_req
-    return dict.fromkeys(set(parts[0]._param_names) - set(parts[0]._fixed_param_names), "add")
+    def _unpadded_outputs(self, batch: Any) -> list[NDArray]:
+        last = self._modules[-1]
+        return last._unpadded_outputs(batch) if last._parts() else super()._unpadded_outputs(batch)
+
+
+def _handed_on(first: Any, previous: BaseModule, following: BaseModule) -> DataBatch:
+    """Return a later link's batch, from the first's. The link before may have given several rows for each example."""
+    batch = copy.copy(first) if isinstance(first, DataBatch) else DataBatch(None)
+    batch.data, batch.label = previous.get_outputs(), getattr(first, "label", None)
+    named = zip(following.data_shapes, batch.data)
+    batch.provide_data = [DataDesc(desc[0], array.shape, array.dtype) for desc, array in named]
+    if pad := getattr(first, "pad", 0):
+        batch.pad = pad * max(1, len(batch.data[0]) // len(first.data[0]))
+    return batch

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from ..base import MXNetError
 from ..context import Context
-from ..engine import Step
+from ..engine import Step, Value
 from .entry import Entry, Output, Sink, Traced
 from .segment import Pending, Segment, Target
+from .state import state
 
 Heads = Sequence[tuple[Output, Traced | None]]
 SinksOf = Callable[[Entry], Mapping[int, Sink] | None]
@@ -85,7 +86,13 @@ def _propagate(heads: Heads, sinks_of: SinksOf, retain: bool, record: bool) -> d
             pending.setdefault(target, []).append(gradient)
     segment, is_long = None, len(flows) > LONG_TAPE
     layers: set[tuple[Step, Sink]] = set()
+    inspector = state.inspector
     for entry, targets in reversed(flows.items()):
+        if inspector is not None and entry.python is None:
+            if segment is not None:
+                segment.run(pending)
+            segment = None
+            inspector.backward(entry, _heads_of(entry, pending, record), list(map(bool, targets)))
         is_repeat = is_long and entry.python is None and _repeats(entry.step, targets, layers)
         if segment is None or segment.ctx.label != entry.ctx.label or is_repeat:
             if segment is not None:
@@ -101,7 +108,11 @@ def _propagate(heads: Heads, sinks_of: SinksOf, retain: bool, record: bool) -> d
             segment.run(pending)
         segment = None
         outputs = _totals([(entry, index) for index in range(len(entry.specs))], pending, entry.ctx, record)
-        for target, gradient in zip(targets, entry.python(outputs)):
+        found = entry.python(outputs)
+        if inspector is not None:
+            passed = [gradient[0] if target and gradient else None for target, gradient in zip(targets, found)]
+            inspector.python_backward(entry, [value for value, _ in outputs], passed)
+        for target, gradient in zip(targets, found):
             if target is not None and gradient is not None:
                 pending.setdefault(target, []).append(gradient)
     if segment is not None:
@@ -129,6 +140,15 @@ def _repeats(step: Step, targets: Sequence[Target | None], seen: set[tuple[Step,
         seen.clear()
     seen |= layer
     return is_repeat
+
+
+def _heads_of(entry: Entry, pending: Pending, record: bool) -> list[Value | None]:
+    """Return the whole gradient of each of an entry's outputs, or None where it has none. They stay pending."""
+    nodes = [(entry, index) for index in range(len(entry.specs))]
+    reached = [node for node in nodes if node in pending]
+    totals = dict(zip(reached, _totals(reached, pending, entry.ctx, record)))
+    pending.update({node: [total] for node, total in totals.items()})
+    return [totals[node][0] if node in totals else None for node in nodes]
 
 
 def _totals(targets: Iterable[Target], pending: Pending, ctx: Context, record: bool) -> list[Traced]:

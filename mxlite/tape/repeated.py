@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 from .. import engine
 from ..engine import Step
+from .backward import backward
 from .derivative import Split
 from .entry import Entry, Output, Sink, Traced
 from .segment import Pending, Segment
+from .state import state
 
 
 class RepeatedBackward:
@@ -24,6 +26,8 @@ class RepeatedBackward:
 
     def __call__(self, entry: Entry) -> dict[Sink, Traced]:
         """Return what each sink should now hold. The entry must have kept its residuals."""
+        if state.inspector is not None:
+            return backward([((entry, at), None) for at in self._heads], retain=False)
         split, residuals = entry.split, entry.residuals
         assert split is not None and residuals is not None
         totals = [sink.array.value for sink in self._adding]

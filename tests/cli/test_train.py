@@ -100,3 +100,14 @@ def test_an_unknown_command_suggests_the_nearest(capsys):
     with pytest.raises(SystemExit):
         main(["trian"])
     assert "Did you mean 'train'" in capsys.readouterr().err
+
+
+def test_it_stops_early_keeps_the_best_and_logs(train, capsys):
+    assert train("--data idx --epochs 50 --patience 2 --save run --keep 1 --accumulate 2 --clip 5 --log-dir log") == 100
+    best, last = sorted(int(name[4:8]) for name in os.listdir() if name.endswith(".params"))
+    assert last == best + 2 and os.listdir("log")
+
+
+def test_a_run_that_diverges_fails_and_saves_nothing(capsys):
+    assert main(["train", "--data", "idx", "--optimizer", "sgd", "--lr", "1e30", "--save", "run"]) != 0
+    assert "diverged" in capsys.readouterr().err and not [name for name in os.listdir() if name.startswith("run-")]

@@ -1,6 +1,7 @@
 """The notebook runs in a real kernel, also when each cell is run twice."""
 
 import copy
+import re
 from pathlib import Path
 
 import nbformat
@@ -23,6 +24,6 @@ def test_every_cell_runs_twice_and_reports_render(tmp_path, monkeypatch):
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
     tables = [output.data["text/html"] for output in outputs if "text/html" in output.get("data", ())]
     assert len(tables) == 4
-    assert "<td>0.250</td>" in tables[0] and "<td>fc1_output</td>" in tables[-1]
+    assert re.search(r">\s*0.250</td>", tables[0]) and "<td>fc1_output" in tables[-1]
     assert sum("image/png" in output.get("data", ()) for output in outputs) == 2
     assert [output.text for output in outputs if "Warning" in output.get("text", "")] == []

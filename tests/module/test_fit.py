@@ -136,9 +136,8 @@ def test_the_bar_shows_on_a_terminal_or_when_asked(progress, terminal, shown, ca
     assert ("3/3" in text and "accuracy=" in text) if shown else text == ""
 
 
-def test_score_counts_the_rows_that_predict_drops():
+def test_score_and_predict_drop_the_same_rows():
     module, data = bound(), mx.io.NDArrayIter(X[:12], X[:12, 0] * 0, 8)
     metric = mx.metric.Accuracy()
-    with pytest.warns(UserWarning, match="pad"):
-        module.score(data, metric)
-    assert (metric.num_inst, len(module.predict(data)), len(module.predict(data, num_batch=1))) == (16, 12, 8)
+    module.score(data, metric)
+    assert (metric.num_inst, len(module.predict(data)), len(module.predict(data, num_batch=1))) == (12, 12, 8)

@@ -68,7 +68,18 @@ REFUSED = [
         r"fc2_bias.*\(4,\).*\(3,\)",
     ),
     (lambda m: m.set_params({"fc1_bias": mx.nd.ones(5), "fc3_bias": mx.nd.ones(4)}, {}, True), "allow_extra"),
-    (lambda m: m.set_params({f"arg:{name}": array for name, array in start().items()}, {}), "load_checkpoint"),
+    (lambda m: bind(grad_req={"fc1_wieght": "add"}), "Did you mean 'fc1_weight'"),
+    (lambda m: fitted(mx.io.NDArrayIter(X, Y + 1, 8)), "label 3, but softmax has 3 classes"),
+    (lambda m: own_loop(mx.io.NDArrayIter(X, Y - 1, 8)), "label -1, but softmax has 3 classes"),
+    (lambda m: fitted(holed(), num_epoch=3), "diverged: fc1_weight.*detect_anomaly"),
+    (lambda m: m.init_optimizer(optimizer=mx.optimizer.Adam(), optimizer_params={"beta1": 0.5}), "beta1=0.5.*0.9"),
+    (lambda m: m.fit(batches(), num_epoch=1, keep=2), "checkpoint=PREFIX"),
+    (lambda m: m.fit(batches(), num_epoch=1, clip_global_norm=0), "positive"),
+    (lambda m: m.fit(batches(), num_epoch=1, batch_end_callback=mx.callback.EarlyStopping("a")), "eval_end_callback"),
+    (lambda m: mx.callback.EarlyStopping("accuracy", patience=-1), "patience"),
+    (lambda m: mx.callback.EarlyStopping("accuracy", mode="up"), "'max' or 'min'"),
+    (lambda m: mx.callback.ReduceLROnPlateau("accuracy", factor=2), "factor"),
+    (lambda m: fitted(eval_end_callback=mx.callback.EarlyStopping("accuracy")), "needs eval_data"),
     (lambda m: m.init_params(mx.init.Xavier, force_init=True), r"Xavier\(\)"),
     (lambda m: m.init_optimizer(optimizer="addam"), "adam"),
     (lambda m: m.init_optimizer(optimizer=mx.optimizer.Adam), "Optimizer object"),
@@ -121,34 +132,9 @@ def own_loop(data):
         data.reset()
 
 
-def swapped():
-    module = mx.mod.Module(mx.sym.var("user") - mx.sym.var("item"), ["user", "item"], None)
-    module.bind([("user", (8, 4)), ("item", (8, 4))], for_training=False)
-    module.init_params()
-    module.predict(mx.io.NDArrayIter({"user": X, "item": X}, batch_size=8))
-
-
-def frozen_by_attribute():
-    layer = mx.sym.FullyConnected(mx.sym.var("data"), mx.sym.var("w_weight", lr_mult=0), num_hidden=3, name="fc")
-    module = mx.mod.Module(mx.sym.SoftmaxOutput(layer, name="softmax"))
-    module.bind(*SHAPES)
-    module.init_params()
-    module.init_optimizer(optimizer=mx.optimizer.SGD(rescale_grad=1 / 8))
-
-
 WARNED = [
-    (lambda: fitted(mx.io.NDArrayIter(X, Y + 1, 8), num_epoch=3), "label 3, but softmax has 3 classes"),
-    (lambda: own_loop(mx.io.NDArrayIter(X, Y - 1, 8)), "label -1, but softmax has 3 classes"),
-    (lambda: fitted(holed(), num_epoch=3), "NaN"),
     (lambda: own_loop(holed()), "softmax_output holds NaN"),
-    (lambda: fitted(eval_data=mx.io.NDArrayIter(X[:11], Y[:11], 8), num_epoch=2), "5 repeated rows"),
-    (lambda: bind().init_params(arg_params={"arg:fc1_bias": mx.nd.ones(5)}, allow_missing=True), "prefix"),
-    (lambda: bound().set_params({"arg:fc1_bias": mx.nd.ones(5)}, {}, True, allow_extra=True), "prefix"),
     (lambda: bound().init_optimizer(optimizer=mx.optimizer.SGD()), "rescale_grad=1/8"),
-    (frozen_by_attribute, "w_weight has lr_mult"),
-    (swapped, "swapped"),
-    (lambda: bind(SHAPES[0]), "without label_shapes"),
-    (lambda: bind(grad_req={"fc1_wieght": "add"}), "Did you mean 'fc1_weight'"),
     (lambda: bound().init_params(), "force_init=True"),
 ]
 

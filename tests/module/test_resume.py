@@ -10,7 +10,7 @@ import pytest
 from small_networks import MOMENTUM, NET, Pieces, X, Y, assert_close, batches, fitted, scores, start, weights
 
 import mxlite as mx
-from mxlite.module import resume
+from mxlite.module import resume_record
 
 NOISY = mx.sym.SoftmaxOutput(scores(dropout=0.3), name="softmax")
 LAYER = mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=3, no_bias=True, name="fc")
@@ -47,18 +47,20 @@ def run(epochs, seed=1, data=lambda: batches(shuffle=True), **options):
     [
         {},
         {"accumulate": 2},
+        {"eval_data": batches(7)},
         {"data": lambda: Jittered(8, 8)},
         {"data": lambda: mx.io.NDArrayIter(X[:21], Y[:21], 8, shuffle=True, last_batch_handle="roll_over")},
         {"data": lambda: mx.io.PrefetchingIter(batches(shuffle=True))},
     ],
-    ids=["shuffled", "accumulated", "user's iterator", "rolled over", "prefetched"],
+    ids=["shuffled", "accumulated", "validated", "user's iterator", "rolled over", "prefetched"],
 )
 def test_a_resumed_run_equals_an_uninterrupted_one(options, tmp_path):
     prefix = tmp_path / "new folder" / "run[1]"
     run(2, checkpoint=prefix, **options)
     straight = run(4, checkpoint=tmp_path / "straight", **options)[0]
     assert run(4, seed=2, checkpoint=prefix, **options) == (straight, [2, 3])
-    assert run(4, seed=3, checkpoint=prefix, **options) == (straight, [])
+    with pytest.warns(UserWarning, match="complete after 4 epochs, so fit trains nothing"):
+        assert run(4, seed=3, checkpoint=prefix, **options) == (straight, [])
 
 
 SCHEDULES = [
@@ -96,8 +98,7 @@ def test_fit_run_again_on_an_interrupted_module_goes_back_to_the_checkpoint(tmp_
     options = {"num_epoch": 2, "arg_params": start(), "optimizer_params": MOMENTUM, "checkpoint": tmp_path / "run"}
     with pytest.raises(KeyboardInterrupt):
         module.fit(data, batch_end_callback=interrupt, **options)
-    with pytest.warns(UserWarning, match="already initialized"):
-        module.fit(data, **options)
+    module.fit(data, **options)
     assert_close(weights(module), weights(straight))
 
 
@@ -127,7 +128,7 @@ def test_another_networks_checkpoint_is_refused_and_kept(tmp_path):
     run(1, checkpoint=tmp_path / "run")
     saved = {path: path.read_bytes() for path in tmp_path.iterdir()}
     other = mx.sym.SoftmaxOutput(mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=3, name="fc1"), name="softmax")
-    with pytest.raises(mx.MXNetError, match="run-0001.params.*fc1_.*another prefix"):
+    with pytest.raises(mx.MXNetError, match="run-symbol.json belongs to another network.*another prefix"):
         mx.mod.Module(other).fit(batches(), num_epoch=2, checkpoint=tmp_path / "run")
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == saved
 
@@ -141,7 +142,7 @@ def test_ordinary_checkpoints_are_not_overwritten_but_can_be_trained_on(tmp_path
     assert {path: path.read_bytes() for path in saved} == saved and (tmp_path / "run-0003.resume").exists()
 
 
-@pytest.mark.parametrize("extension", ["params", "json", "states", "resume"])
+@pytest.mark.parametrize("extension", ["params", "last", "states", "resume"])
 def test_a_full_disk_at_any_file_raises_and_costs_only_that_epoch(extension, tmp_path, monkeypatch):
     def replace(source, target, original=os.replace):
         if str(target).endswith(extension):
@@ -157,7 +158,7 @@ def test_a_full_disk_at_any_file_raises_and_costs_only_that_epoch(extension, tmp
 
 def test_a_newer_format_is_refused(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(resume, "VERSION", resume.VERSION + 1)
+        patch.setattr(resume_record, "VERSION", resume_record.VERSION + 1)
         run(1, checkpoint=tmp_path / "run")
     with pytest.raises(mx.MXNetError, match="newer mxlite"):
         run(2, checkpoint=tmp_path / "run")

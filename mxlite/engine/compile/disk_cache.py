@@ -88,7 +88,7 @@ def store(entry: Path, executable: Any) -> None:
 
     global _allowance
     # An executable that came from JAX's own cache serializes without its machine code.
-    if jax.config.jax_compilation_cache_dir and jax.config.jax_enable_compilation_cache:
+    if jax.config.values["jax_compilation_cache_dir"] and jax.config.values["jax_enable_compilation_cache"]:
         return
     # A program that calls back into Python cannot be pickled, and the type of that error varies.
     with contextlib.suppress(Exception):

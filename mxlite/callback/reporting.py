@@ -1,4 +1,4 @@
-"""Functions for `fit` to call after each batch, epoch or evaluation."""
+"""Callbacks that log how training goes, and what they are called with."""
 
 import logging
 import math
@@ -6,8 +6,7 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from .base import MXNetError, PathLike
-from .symbol.checkpoints import save_checkpoint
+from ..base import MXNetError
 
 
 class BatchEndParam(NamedTuple):
@@ -17,32 +16,6 @@ class BatchEndParam(NamedTuple):
     nbatch: int
     eval_metric: Any
     locals: Any
-
-
-def module_checkpoint(
-    mod: Any, prefix: PathLike, period: int = 1, save_optimizer_states: bool = False
-) -> Callable[..., None]:
-    """Return an `epoch_end_callback` that calls `mod.save_checkpoint` every `period` epochs."""
-
-    def save(iter_no: int, sym: Any = None, arg: Any = None, aux: Any = None) -> None:
-        if _is_due(iter_no, period):
-            mod.save_checkpoint(prefix, iter_no + 1, save_optimizer_states)
-
-    return save
-
-
-def do_checkpoint(prefix: PathLike, period: int = 1) -> Callable[..., None]:
-    """Return an `epoch_end_callback` that saves the symbol and the parameters every `period` epochs."""
-
-    def save(iter_no: int, sym: Any, arg: Any, aux: Any) -> None:
-        if _is_due(iter_no, period):
-            save_checkpoint(prefix, iter_no + 1, sym, arg, aux)
-
-    return save
-
-
-def _is_due(epoch: int, period: int) -> bool:
-    return (epoch + 1) % max(1, int(period)) == 0
 
 
 def log_train_metric(period: int, auto_reset: bool = False) -> Callable[[Any], None]:

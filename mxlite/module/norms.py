@@ -1,0 +1,70 @@
+"""The norms of the gradients that a module's optimizers see, and bounding them within the step."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from .. import engine
+from ..engine import Kernel, Value
+from ..gradients.sources import Gradients
+from ..ndarray import NDArray
+from ..ndarray.cell import assign_all
+
+
+class Seen(NamedTuple):
+    """One optimizer's gradients. `summed` adds them up over devices and workers, and it multiplies by `rescale`."""
+
+    gradients: Gradients
+    summed: Callable[[Gradients], list[NDArray]]
+    rescale: float
+
+    def frozen(self) -> "Seen":
+        """Return them as they are now, which copies nothing yet."""
+        return self._replace(gradients={name: [g.copy() for g in copies] for name, copies in self.gradients.items()})
+
+
+def clip(optimizers: Sequence[Seen], bound: float) -> Value:
+    """Scale the stored gradients so that the joint norm is at most `bound`, and return the factor. Nothing waits."""
+    lengths = []
+    for seen in optimizers:
+        if totals := seen.summed(seen.gradients):
+            lengths += engine.push(_MEASURING, [total.value for total in totals], totals[0].context, (seen.rescale,))
+    for seen in optimizers:
+        for arrays in zip(*seen.gradients.values()):
+            inputs = [*(array.value for array in arrays), *lengths]
+            *scaled, factor = engine.push(_scaling(len(arrays)), inputs, arrays[0].context, (bound,))
+            assign_all(arrays, scaled)
+    return factor
+
+
+def layer_norms(optimizers: Sequence[Seen], factor: Value | None) -> dict[str, float]:
+    """Wait for gradients, and return each one's norm as it was before `clip` scaled it by `factor`."""
+    undone = 1.0 if factor is None else 1 / float(engine.read(factor)[0])
+    return {
+        name: float(np.linalg.norm(total.asnumpy().astype("float64").ravel())) * abs(seen.rescale) * undone
+        for seen in optimizers
+        for name, total in zip(seen.gradients, seen.summed(seen.gradients))
+    }
+
+
+def _measure(numbers: jax.Array, *arrays: jax.Array) -> list[jax.Array]:
+    # In float32 the squares of exploding gradients, which are the ones to clip, would overflow.
+    squares = jnp.stack([jnp.square(array.astype("float64")).sum() for array in arrays])
+    return [squares.sum(keepdims=True) * numbers[0] ** 2]
+
+
+_MEASURING = Kernel(_measure, "norm of the gradients")
+
+
+@functools.lru_cache(maxsize=64)
+def _scaling(count: int) -> Kernel:
+    def scale(numbers: jax.Array, *arrays: jax.Array) -> list[Any]:
+        factor = jnp.minimum(1, numbers[0] / jnp.sqrt(sum(arrays[count:])))
+        own = (factor[0].astype(jnp.promote_types(array.dtype, "float32")) for array in arrays)
+        return [*((array * by).astype(array.dtype) for array, by in zip(arrays[:count], own)), factor]
+
+    return Kernel(scale, "clip_global_norm", donates=tuple((at, at) for at in range(count)), operations=count)
