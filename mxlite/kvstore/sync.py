@@ -10,7 +10,7 @@ from ..base import MXNetError, PathLike
 from ..ndarray import NDArray
 from ..optimizer import Optimizer, Updater, saving
 from ..optimizer.base import Index
-from ..optimizer.updater import WholeStep, restore, save_states
+from ..optimizer.updater import WholeStep, restore, save_states, snapshot
 from .base import KVStoreBase, registry
 from .collective import Groups, copy_out, sum_devices
 from .kvstore import KVStore, check_kind, create
@@ -41,6 +41,7 @@ class Synchronizer:
         self.num_workers: int = 1 if kvstore is None else kvstore.num_workers
         self._updaters: list[Updater] = []
         self._num_devices = num_devices
+        self._only_first_is_current = False
         self._workers = kvstore._workers if isinstance(kvstore, KVStore) else Alone()
         self._is_foreign = kvstore is not None and not isinstance(kvstore, KVStore)
         self._weights: dict[Any, NDArray] = {}
@@ -108,6 +109,7 @@ class Synchronizer:
         self._lockstep.align(weights)
         for idle in self.updaters[1:]:
             idle.states.clear()  # left by a load, and out of date from here on
+        self._only_first_is_current = True
 
     def allreduce(self, grads: Groups, indices: Sequence[Index] | None = None) -> None:
         """Replace every device's gradient with the sum over devices and workers."""
@@ -119,6 +121,9 @@ class Synchronizer:
         if self._num_devices == 1:
             self.updater(list(indices), [group[0] for group in grads], [group[0] for group in weights])
         else:
+            if self._only_first_is_current:
+                restore(self.updaters, saving.read(snapshot(self.updaters[:1]), "the first device's states"))
+                self._only_first_is_current = False
             with WholeStep():
                 for updater, own_grads, own_weights in zip(self.updaters, zip(*grads), zip(*weights)):
                     updater(list(indices), own_grads, own_weights)

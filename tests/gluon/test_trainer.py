@@ -62,6 +62,22 @@ def test_gradients_can_be_clipped_between_the_halves_of_a_step():
     np.testing.assert_allclose(param.data(contexts[1]).asnumpy(), [-0.6, -0.8])
 
 
+def test_whole_steps_and_halves_can_follow_each_other():
+    contexts = [mx.cpu(0), mx.cpu(1)]
+    nets = network(contexts), network(contexts)
+    whole, mixed = (gluon.Trainer(net.collect_params(), "adam", {"learning_rate": 0.1}) for net in nets)
+    for step in range(4):
+        for net in nets:
+            backward(net, contexts)
+        whole.step(4)
+        if step == 2:
+            mixed.allreduce_grads()
+            mixed.update(4)
+        else:
+            mixed.step(4)
+        np.testing.assert_allclose(*(net[1].weight.data(contexts[1]).asnumpy() for net in nets), rtol=1e-5)
+
+
 def test_a_stale_gradient_stops_the_whole_step_unless_it_is_ignored():
     net = network()
     trainer = gluon.Trainer(net.collect_params(), "sgd", {"wd": 1})
@@ -172,6 +188,7 @@ def test_the_old_gradient_of_an_idle_context_stays_out_of_the_sum():
         (lambda: gluon.Trainer(nn.Dense(1).params, "sgd"), mx.MXNetError, "initialize"),
         (lambda: gluon.Trainer([network()[0].bias, network(mx.cpu(1))[1].bias], "sgd"), mx.MXNetError, "contexts"),
         (lambda: gluon.Trainer(network()[0].params, "sgd").step(0), ValueError, "batch_size"),
+        (lambda: network().collect_params().setattr("grad_reg", "null"), AttributeError, "mean 'grad_req'"),
         (lambda: gluon.utils.split_data(mx.nd.ones(5), 2), ValueError, "even_split=False"),
     ],
 )

@@ -1,5 +1,6 @@
 """ParameterDict: parameters by name, and what can be done to all of them at once."""
 
+import difflib
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -11,6 +12,8 @@ from ...context import Context
 from ...ndarray import NDArray
 from . import files
 from .single import Constant, Contexts, Parameter, ParameterError
+
+_SETTINGS = ("grad_req", "lr_mult", "wd_mult")
 
 
 def gradients_of(params: Iterable[Parameter]) -> dict[str, list[NDArray]]:
@@ -150,6 +153,9 @@ class ParameterDict:
 
     def setattr(self, name: str, value: Any) -> None:
         """Set an attribute, such as "grad_req" or "lr_mult", on every parameter."""
+        is_new = not all(hasattr(param, name) for param in self.values())
+        if is_new and difflib.get_close_matches(name, _SETTINGS, cutoff=0.8):
+            raise AttributeError(f"A Parameter has no attribute {name!r}.{suggest(name, _SETTINGS)}")
         for param in self.values():
             setattr(param, name, value)
 
