@@ -14,6 +14,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
 
+from mxlite.onnx import reading, writing
 from mxlite.ops import OPERATORS, Operator
 from mxlite.ops.core.attributes import DType, Scalar, Scalars
 from mxlite.ops.core.calling import NAMESPACES
@@ -42,8 +43,9 @@ INTRODUCTION = f"""# Operators
 
 Each operator is a function of `mx.nd`, of `mx.sym` and of a block's `F`, and a node type in graphs. Inputs come
 before the semicolon and attributes after it; attributes in *italics* are tuning hints without effect. An operator
-marked † passes no gradient back. Names that start with an underscore are in `_internal`. `help(mx.nd.X)` has the
-whole description, and [the last section](#what-mxnet-191-has-and-mxlite-does-not) lists what is missing.
+marked † passes no gradient back, and one with a tick [exports to ONNX and comes back](deploying.md#operators). Names
+that start with an underscore are in `_internal`. `help(mx.nd.X)` has the whole description, and
+[the last section](#what-mxnet-191-has-and-mxlite-does-not) lists what is missing.
 """
 
 
@@ -82,7 +84,8 @@ def _row(op: Operator) -> str:
         for name, item in op.attributes.items()
     ] + [f"*{hint}*" for hint in op.hints]
     arguments = f"{inputs}; {', '.join(attributes)}" if attributes else inputs
-    return f"| {titles}{' †' * (not op.differentiable)} | {arguments} | {_summary(op.function)} |"
+    tick = "✓" * (op.name in writing.RULES)
+    return f"| {titles}{' †' * (not op.differentiable)} | {arguments} | {_summary(op.function)} | {tick} |"
 
 
 def absent() -> dict[str, list[str]]:
@@ -109,10 +112,17 @@ def manual() -> str:
     lines = [INTRODUCTION]
     for module in sorted(families, key=lambda name: name.rpartition(".")[2]):
         title = module.rpartition(".")[2].replace("_", " ").capitalize().replace("Ctc", "CTC")
-        lines += [f"## {title}", "", "| Operator | Arguments | What it does |", "|---|---|---|"]
+        lines += [f"## {title}", "", "| Operator | Arguments | What it does | ONNX |", "|---|---|---|---|"]
         lines += [*map(_row, families[module]), ""]
     lines += ["## Nodes of `mx.np` graphs", "", "The functions in [numpy.md](numpy.md) use and export these.", ""]
     lines += [_code(sorted(filter(_is_numpy_style, OPERATORS))), ""]
+    lines += ["## ONNX", "", "Besides the operators with a tick, these nodes of `mx.np` graphs export:", ""]
+    lines += [
+        _code(sorted(name for name in OPERATORS if _is_numpy_style(name) and OPERATORS[name].name in writing.RULES)),
+        "",
+    ]
+    lines += ["These of ONNX's operators import, as does any that has only constants as its inputs:", ""]
+    lines += [_code(reading.supported()), ""]
     lines += ["## What MXNet 1.9.1 has and mxlite does not", "", "| Kind | Names |", "|---|---|"]
     lines += [f"| {heading} | {_code(names)} |" for heading, names in absent().items()]
     return "\n".join([*lines, ""])
