@@ -40,6 +40,9 @@ class Reader:
     def __init__(self) -> None:
         self._copies: dict[int, tuple[object, Any]] = {}
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Reader, ()
+
     def take(self, name: str, array: Any, rows: np.ndarray, axis: int) -> NDArray:
         """Return a copy of some rows."""
         table = self._on_host(array) if isinstance(array, NDArray) else array

@@ -123,3 +123,8 @@ def test_what_could_not_be_loaded_is_not_saved(array, cause, tmp_path):
     with pytest.raises(mx.MXNetError, match=f"Cannot save array 'w'.*{cause}"):
         arrays.save(tmp_path / "file", [array], ["w"])
     assert not os.listdir(tmp_path)
+
+
+def test_scalar_makes_every_array_of_its_file_the_newer_version():
+    stored = arrays.dumps([np.ones(2, "float32"), np.array(7)], [])
+    assert [stored.count(struct.pack("<I", magic)) for magic in (0xF993FAC9, 0xF993FACA)] == [0, 2]

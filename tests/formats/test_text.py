@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from mxlite import MXNetError
+from mxlite.cli import _datasets
 from mxlite.cli._tables import read_labelled
 from mxlite.formats import lists, table, text
 
@@ -135,6 +136,13 @@ def test_classes_stay_apart(classes, saved):
 def test_doubtful_training_table_is_refused(content, message, saved):
     with pytest.raises(MXNetError, match=message):
         read_labelled(saved(content), "kind")
+
+
+def test_names_in_a_table_cannot_steer_the_terminal(saved, tmp_path):
+    path = saved("x\x1b[2J,kind\n" + "1,a\n2,b\x1b[2J\n" * 5)
+    assert _datasets.load(path, "kind", None, None, tmp_path).description.endswith("(a, b\\x1b[2J)")
+    with pytest.raises(MXNetError, match=r"one of x\\x1b"):
+        _datasets.load(path, None, None, None, tmp_path)
 
 
 def test_windows_letter_reads_the_same_far_down_a_list(saved):

@@ -204,3 +204,13 @@ def test_resize_keeps_the_proportions_if_asked():
 def test_normalize_before_to_tensor_is_explained():
     with pytest.raises(mx.MXNetError, match="ToTensor"):
         transforms.Normalize((0, 0, 0), 1)(mx.nd.array(PICTURE))
+
+
+def test_helpers_that_toolkits_import(monkeypatch, tmp_path):
+    monkeypatch.setenv("MXNET_GLUON_REPO", "file:///shelf")
+    assert mx.gluon.utils._get_repo_file_url("words", "a.zip") == "file:///shelf/words/a.zip"
+    (tmp_path / "new").write_text("1")
+    mx.gluon.utils.replace_file(tmp_path / "new", tmp_path / "old")
+    assert (tmp_path / "old").read_text() == "1"
+    ((moved,), number) = dataloader._as_in_context(([mx.nd.ones(1)], 3), mx.cpu(1))
+    assert (moved.context, number) == (mx.cpu(1), 3)

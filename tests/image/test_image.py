@@ -2,6 +2,7 @@
 
 import json
 import random
+import zlib
 from pathlib import Path
 
 import cv2
@@ -63,6 +64,12 @@ def test_size_of_any_kind_of_image_is_checked_before_it_is_decoded(form, monkeyp
     monkeypatch.delattr(cv2, "imdecode")
     with pytest.raises(mx.MXNetError, match="too large: it has 50 by 40 pixels.*MXLITE_MAX_IMAGE_PIXELS"):
         image.imdecode(content)
+
+
+def test_png_decodes_whatever_its_notes(encoded):
+    body = b"zTXtHistory\0\0" + zlib.compress(b"edit " * 400_000)
+    noted = encoded[:33] + (len(body) - 4).to_bytes(4) + body + zlib.crc32(body).to_bytes(4) + encoded[33:]
+    np.testing.assert_array_equal(image.imdecode(noted).asnumpy(), image.imdecode(encoded).asnumpy())
 
 
 def test_cut_image_is_named(encoded, tmp_path):

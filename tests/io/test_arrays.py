@@ -1,6 +1,7 @@
 """What NDArrayIter and PrefetchingIter serve, and what their subclasses can change."""
 
 import collections
+import pickle
 
 import numpy as np
 import pytest
@@ -52,7 +53,7 @@ def test_later_writes_are_served_unless_shuffling(tier):
         targets += 1
         assert (served(plain, "label"), served(shuffled, "label")) == ([step] * 7, [0] * 7)
     plain.data_list[0][:] = 5
-    assert served(plain) == [5] * 7
+    assert served(plain) == served(pickle.loads(pickle.dumps(plain))) == [5] * 7
 
 
 def test_assigned_arrays_stand_in_the_epochs_order():
