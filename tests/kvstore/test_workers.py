@@ -75,6 +75,7 @@ def test_each_worker_knows_its_place(healthy):
         ("module", "fit", {}),
         ("plain descent", "fit", {"optimizer": "sgd"}),
         ("accumulated", "fit", {"accumulate": 3, "optimizer": "sgd"}),
+        ("steered", "steered", {}),
         ("trainer", "gluon", {}),
         ("trainer by halves", "gluon", {}),
         ("trainer that disagrees", "gluon", {}),
@@ -88,6 +89,10 @@ def test_two_workers_on_half_batches_equal_one_on_whole_batches(healthy, name, p
 @pytest.mark.parametrize("name", ["module", "trainer", "normalized", "noisy", "trainer that disagrees"])
 def test_workers_end_with_the_same_bits(healthy, name):
     np.testing.assert_equal(healthy[0][name], healthy[1][name])
+
+
+def test_a_stop_after_an_epoch_reaches_every_worker(healthy):
+    assert [worker["stopped by one"] for worker in healthy] == [[0, 1], [0, 1]]
 
 
 def test_accumulated_gradients_are_exchanged_once_an_update(healthy):

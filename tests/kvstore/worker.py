@@ -67,6 +67,30 @@ def sockets():
     return [line.split()[1:6] for line in listing.splitlines() if f"pid={os.getpid()}," in line]
 
 
+def steered(store, **options):
+    """Only the first worker's validation score falls at once."""
+    module, size = mx.mod.Module(NET), 8 // store.num_workers
+    data = mx.io.NDArrayIter(share(store, X), share(store, Y), size)
+    metric = mx.metric.np(lambda label, output: -len(history) * (1 - 2 * store.rank), "score")
+    history, stopping = [], mx.callback.EarlyStopping("score", 2, restore_best=False, mode="max")
+    options |= {"epoch_end_callback": lambda *_: history.append(0), "eval_end_callback": stopping, "num_epoch": 9}
+    norms = module.fit(
+        data, data, validation_metric=metric, kvstore=store, arg_params=start(), clip_global_norm=0.1, **options
+    ).gradient_norm
+    return weights(module) | {"norms": norms}
+
+
+def stopped_by_one(store):
+    def stop(epoch, *_):
+        epochs.append(epoch)
+        if store.rank and epoch == 1:
+            raise mx.callback.StopTraining
+
+    epochs = []
+    fit(store, epochs=5, epoch_end_callback=stop)
+    return epochs
+
+
 def healthy(store, folder):
     with contextlib.suppress(SystemExit):
         sys.exit(3)  # caught, so not a failure
@@ -76,6 +100,8 @@ def healthy(store, folder):
         "place": (store.rank, store.num_workers),
         "module": fit(store),
         "checkpointed": fit(store, checkpoint=folder / "healthy"),
+        "steered": steered(store, checkpoint=folder / "steered", keep=1, log_dir=folder / "log"),
+        "stopped by one": stopped_by_one(store),
         "plain descent": fit(store, optimizer="sgd"),
         "accumulated": fit(store, accumulate=3, optimizer="sgd"),
         "collectives": [exchanged(store, batches=1), exchanged(store, accumulate=3), exchanged(store)],
