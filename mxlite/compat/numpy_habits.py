@@ -1,6 +1,6 @@
 """NumPy 1's names and habits, which programs for MXNet rely on, since it ran on no later NumPy.
 
-Only what NumPy 2 refuses is given a meaning, so code that works on it goes on working.
+Apart from how scalars print, only what NumPy 2 refuses is given a meaning, so code that works on it goes on working.
 """
 
 import contextlib
@@ -117,6 +117,8 @@ def install() -> None:
         vars(module).update(_ADDED[module] | vars(module))
     vars(np)["fromstring"] = _binary_too(np.fromstring)
     vars(np).update({name: _lenient(getattr(np, name)) for name in ("array", "asarray", "asanyarray")})
+    # Programs write scalars into logs and settings by their repr, which NumPy 2 makes "np.float32(0.5)".
+    np.set_printoptions(legacy=np.get_printoptions()["legacy"] or "1.25")
     numbers = {name: _for_one_element(getattr(np.ndarray, name)) for name in ("__float__", "__int__", "__complex__")}
     with _opened(np.ndarray):
         for name, method in (_METHODS | numbers).items():

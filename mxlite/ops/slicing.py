@@ -59,7 +59,7 @@ def slice_like(data: Array, shape_like: Array, *, axes: Shape = ()) -> Array:
     if not axes and data.ndim != shape_like.ndim:
         raise ValueError("without axes, both inputs need the same number of axes")
     shape = list(data.shape)
-    for axis in distinct_axes(axes, data.ndim) or range(data.ndim):
+    for axis in [normalize_axis(axis, data.ndim) for axis in axes] or range(data.ndim):
         shape[axis] = shape_like.shape[normalize_axis(axis, shape_like.ndim)]
         if shape[axis] > data.shape[axis]:
             raise ValueError(f"shape_like is larger than data along axis {axis}")

@@ -72,6 +72,7 @@ read = np.fromstring(losses.tostring(), dtype=np.float_)
 read += np.fromstring("1,2", sep=",")
 assert read.tolist() == [5, 9] and np.product(read) == 45 and np.asscalar(loss) == 4 and -np.Inf == np.NINF
 assert np.array([[1], [2, 3]]).tolist() == [[1], [2, 3]] and np.array(read, "float32", copy=False).tolist() == [5, 9]
+assert str([loss[0]]) == "[4.0]"
 pytest.raises(ValueError, np.array, [[1], [2, 3]], dtype=float)
 for refused in (lambda: mx.nd.array([[1], [2, 3]]), lambda: float(losses), lambda: setattr(np.ndarray, "mine", 1)):
     pytest.raises(TypeError, refused)

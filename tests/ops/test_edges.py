@@ -55,6 +55,10 @@ def test_pooling_reads_as_many_paddings_as_its_kernel_has_axes():
     assert pooled.asnumpy().tolist() == [[[1, 3, 4]]]
 
 
+def test_slice_like_may_name_an_axis_twice():
+    assert nd.slice_like(nd.ones((3, 4, 5)), nd.ones((2, 3, 4)), axes=(0, 0, -1)).shape == (2, 4, 4)
+
+
 def test_rotated_regions_adapt_their_samples_to_their_size():
     data = nd.array(np.random.RandomState(0).rand(1, 2, 9, 9))
     rois = nd.array([[0, 4, 4, 5.5, 5.5, 30], [0, 3, 4, 2, 2, -70]])

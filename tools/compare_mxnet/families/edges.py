@@ -58,6 +58,7 @@ def attributes(d: Draw) -> Iterator[Case]:
     yield expression("{}[{}]", d.real(shape), d.whole((2,), 4, 9)).but(may_be_graph=False, refusal=True)
     for name, matrix in (("potrf", -square), ("inverse", np.ones((2, 2), "float32"))):
         yield call(f"linalg.{name}", matrix).but(may_be_graph=False, refusal=True)
+    yield call("slice_like", d.real((3, 4, 5)), d.real((2, 3, 4)), axes=d.sizes(3, -1, 1))
     for name in ("sum", "max", "argmax", "softmax", "sort", "topk", "squeeze", "flip", "cumsum", "norm"):
         yield call(name, d.real((1,) * d.randint(1, 3)), axis=d.pick(0, -1))
 
