@@ -115,3 +115,16 @@ def test_a_missing_gpu_says_what_to_do(monkeypatch):
 def test_mistakes_are_named(action, error, words):
     with pytest.raises(error, match=words):
         action()
+
+
+def test_a_modules_store_shows_its_updater():
+    module = mx.mod.Module(
+        mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=1), label_names=None, context=[mx.cpu(0), mx.cpu(1)]
+    )
+    module.bind([("data", (2, 1))])
+    module.init_params()
+    module.init_optimizer(optimizer_params={"learning_rate": 2, "momentum": 0.5})
+    module.forward(mx.io.DataBatch([mx.nd.ones((2, 1))]))
+    module.backward([mx.nd.ones((2, 1))])
+    module.update()
+    assert [state.asscalar() for state in module._kvstore._updater.states.values()] == [-2, -2]

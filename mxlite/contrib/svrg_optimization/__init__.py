@@ -1,0 +1,3 @@
+"""Stochastic variance-reduced gradients. See docs/contrib.md."""
+
+from . import svrg_module
