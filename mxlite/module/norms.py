@@ -1,6 +1,7 @@
 """The norms of the gradients that a module's optimizers see, and bounding them within the step."""
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -13,6 +14,12 @@ from ..engine import Kernel, Value
 from ..gradients.sources import Gradients
 from ..ndarray import NDArray
 from ..ndarray.cell import assign_all
+from ..ops import cpu
+from ..ops.cpu.reductions import sums
+
+# Exploding gradients are the ones to clip. Divided by this, their squares fit in float32 up to 1e28 times the bound,
+# beyond which they are clipped to zero.
+_HEADROOM = 2.0**32
 
 
 class Seen(NamedTuple):
@@ -32,18 +39,21 @@ def clip(optimizers: Sequence[Seen], bound: float) -> Value:
     lengths = []
     for seen in optimizers:
         if totals := seen.summed(seen.gradients):
-            lengths += engine.push(_MEASURING, [total.value for total in totals], totals[0].context, (seen.rescale,))
+            lengths += engine.push(
+                _MEASURING, [total.value for total in totals], totals[0].context, [seen.rescale / bound]
+            )
     for seen in optimizers:
         for arrays in zip(*seen.gradients.values()):
             inputs = [*(array.value for array in arrays), *lengths]
-            *scaled, factor = engine.push(_scaling(len(arrays)), inputs, arrays[0].context, (bound,))
+            *scaled, factor = engine.push(_scaling(len(arrays)), inputs, arrays[0].context)
             assign_all(arrays, scaled)
     return factor
 
 
 def layer_norms(optimizers: Sequence[Seen], factor: Value | None) -> dict[str, float]:
     """Wait for gradients, and return each one's norm as it was before `clip` scaled it by `factor`."""
-    undone = 1.0 if factor is None else 1 / float(engine.read(factor)[0])
+    scaled = 1.0 if factor is None else float(engine.read(factor)[0])
+    undone = 1 / scaled if scaled else math.nan
     return {
         name: float(np.linalg.norm(total.asnumpy().astype("float64").ravel())) * abs(seen.rescale) * undone
         for seen in optimizers
@@ -52,9 +62,13 @@ def layer_norms(optimizers: Sequence[Seen], factor: Value | None) -> dict[str, f
 
 
 def _measure(numbers: jax.Array, *arrays: jax.Array) -> list[jax.Array]:
-    # In float32 the squares of exploding gradients, which are the ones to clip, would overflow.
-    squares = jnp.stack([jnp.square(array.astype("float64")).sum() for array in arrays])
-    return [squares.sum(keepdims=True) * numbers[0] ** 2]
+    """Return the joint norm's square, in units of the bound."""
+    squares = []
+    for array in arrays:
+        dtype = jnp.promote_types(array.dtype, "float32")
+        own = jnp.square(array.astype(dtype).ravel() * (numbers[0] / _HEADROOM).astype(dtype))
+        squares.append((sums(own, 0) if cpu.serves(own) else own.sum(keepdims=True)).astype("float64"))
+    return [sum(squares[1:], squares[0]) * _HEADROOM**2]
 
 
 _MEASURING = Kernel(_measure, "norm of the gradients")
@@ -63,7 +77,7 @@ _MEASURING = Kernel(_measure, "norm of the gradients")
 @functools.lru_cache(maxsize=64)
 def _scaling(count: int) -> Kernel:
     def scale(numbers: jax.Array, *arrays: jax.Array) -> list[Any]:
-        factor = jnp.minimum(1, numbers[0] / jnp.sqrt(sum(arrays[count:])))
+        factor = jnp.minimum(1, 1 / jnp.sqrt(sum(arrays[count:])))
         own = (factor[0].astype(jnp.promote_types(array.dtype, "float32")) for array in arrays)
         return [*((array * by).astype(array.dtype) for array, by in zip(arrays[:count], own)), factor]
 
