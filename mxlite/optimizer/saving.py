@@ -106,7 +106,7 @@ class Saved:
             elif name != "lr_scheduler":
                 names += [name] if saved.name == now.name and first == ours == present else []
             # A schedule moves by itself, so only its beginning tells whether it is the same one.
-            elif first == ours and name not in now.omitted:
+            elif _began_alike(first, ours) and name not in now.omitted:
                 names.append(name)
             elif first and present and states.dumps(present) != states.dumps(value):
                 warn(
@@ -114,6 +114,14 @@ class Saved:
                     f"update {saved.attributes.get('num_update')}, so count its steps from the start of the whole run."
                 )
         plan.update(optimizer, saved, names)
+
+
+def _began_alike(saved: Any, ours: Any) -> bool:
+    """Whether two schedules began the same. Some files have 0.01 where a schedule now takes the optimizer's rate."""
+    if isinstance(saved, Record) and isinstance(ours, Record):
+        unset = {name: 0.01 for name in ("warmup_final_lr", "base_lr_orig") if saved.attributes.get(name) == 0.01}
+        ours = Record(ours.name, ours.attributes | unset, ours.omitted)
+    return saved == ours
 
 
 @contextlib.contextmanager

@@ -149,6 +149,18 @@ def test_a_new_rate_inside_a_wrapper_keeps_the_progress():
     assert (inner.lr, inner.num_update, inner._index_update_count) == (0.5, 3, {0: 3})
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_stored_schedule_that_never_took_the_optimizers_rate_goes_on_as_it_was():
+    stored, present = (
+        mx.optimizer.SGD(learning_rate=0.5, lr_scheduler=mx.lr_scheduler.CosineScheduler(9)) for _ in "ab"
+    )
+    stored.lr_scheduler.warmup_final_lr = stored.lr_scheduler.base_lr_orig = 0.01
+    whole, resumed = map(mx.optimizer.get_updater, (stored, present))
+    run(whole)
+    restore([resumed], saving.read(snapshot([whole]), "run"))
+    assert run(resumed) == run(whole)
+
+
 class Cycling:
     def __init__(self):
         self.rates = itertools.cycle([0.1, 0.2])
