@@ -9,9 +9,11 @@ from pathlib import Path
 
 import jax
 import pytest
+import threadpoolctl
 
 import mxlite as mx
 from mxlite import engine
+from mxlite.engine.host import threads
 
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the settings are glibc's")
@@ -70,3 +72,16 @@ def test_the_disk_cache_works_beside_jaxs_own(tmp_path):
     env |= {"JAX_COMPILATION_CACHE_DIR": str(tmp_path / "jax"), "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
     for _ in range(3):
         assert subprocess.check_output([sys.executable, "-c", code], env=env, text=True).strip() == "5"
+
+
+def test_brief_products_stay_on_one_thread_and_the_setting_is_put_back():
+    def counts():
+        return {library["num_threads"] for library in threadpoolctl.threadpool_info() if library["user_api"] == "blas"}
+
+    with threadpoolctl.threadpool_limits(2, "blas"):
+        before = counts()
+        inner = threads.on_one_thread(counts)
+        assert min(threads.on_one_thread(lambda: inner() | counts())()) == 1
+        with engine.compiling("never"):
+            assert mx.nd.dot(mx.nd.ones((99, 99)), mx.nd.ones((99, 99))).asnumpy().min() == 99
+        assert counts() == before

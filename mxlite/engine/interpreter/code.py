@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..equations import Equation, Equations
+from ..host.threads import on_one_thread
 from ..value import owns_memory
 from .random import in_numpy
 from .rules import RULES, VIEW, Function, Routine, Site, Type, Work, as_routine
@@ -19,6 +20,9 @@ Fallback = Callable[[Equation, list[Any]], Function]
 
 # From this many elements on, an array is freed after its last use, or takes the result. Smaller ones cost no less so.
 _LARGE = 4096
+# The matrix library shares out products from the first number of multiplications on. Up to the second, about a
+# millisecond's work, that gains little, and costs many times as much whenever its threads must wait for a core.
+_BRIEF_PRODUCTS = 2**18, 2**25
 
 
 class _Underflow(threading.local):
@@ -54,6 +58,8 @@ class Code:
                 with self.running():
                     _line(routine, equation, [], [])(self._registers)
                 continue
+            if _BRIEF_PRODUCTS[0] <= work.products < _BRIEF_PRODUCTS[1]:
+                routine = routine._replace(function=on_one_thread(routine.function))
             dead = [item for item in equation.inputs if last[item] is equation and types[item].size >= _LARGE]
             sources = [equation.inputs[at] for at in routine.overwrites]
             heirs = [at for at, item in zip(routine.overwrites, sources) if item in dead and types[item] == outputs[0]]
