@@ -125,8 +125,9 @@ def first_lacking(path: Path) -> str | None:
             break
         try:
             with warnings.catch_warnings(action="ignore"):
-                found = getattr(found, part) if hasattr(found, part) else import_module(f"{found.__name__}.{part}")
-        except ImportError:
+                is_unloaded = is_inside and not hasattr(found, part)
+                found = import_module(f"{found.__name__}.{part}") if is_unloaded else getattr(found, part)
+        except (AttributeError, ImportError):
             return ".".join(path[:depth])
     return None
 

@@ -10,8 +10,9 @@ from .. import engine, tape
 from ..base import MXNetError, Shape, as_dtype, as_list, is_float
 from ..context import Context, as_context
 from ..graph import Graph, Node, Output, infer
-from ..ndarray import NDArray, array, dispatch, wrap, zeros
+from ..ndarray import NDArray, array, wrap, zeros
 from ..ndarray.cell import assign_all
+from ..ndarray.delivery import deliver
 from ..tape import Scope, Sink
 from ..tape.repeated import RepeatedBackward
 from . import binding
@@ -72,7 +73,7 @@ class Executor:
         self._taps = [heads.index(internals[name]) for name in retained]
         self._plan = Plan(Graph(heads), self._taps, self._compute_dtype)
         self._attach_gradients()
-        self._check_labels = LabelCheck(graph, inferred.shapes)
+        self._check_labels = LabelCheck(graph)
         self._monitor: tuple[Callable[[bytes, NDArray], Any], list[str], Plan] | None = None
         # The mode and random numbers of the latest forward pass, and its recording until backward uses that up.
         self._latest: tuple[bool, list[Sequence[int]]] | None = None
@@ -211,10 +212,10 @@ class Executor:
         if len(entries) == 1 and entries[0].split is not None and not self._retained and not any(gradients):
             if self._repeated is None:
                 self._repeated = RepeatedBackward(entries[0].parents, [at for _, at in nodes])
-            dispatch.deliver(self._repeated(entries[0]))
+            deliver(self._repeated(entries[0]))
             return
         with Scope(False, bool(is_train)):
-            dispatch.deliver(tape.backward(list(zip(nodes, gradients)), retain=self._plan.has_python))
+            deliver(tape.backward(list(zip(nodes, gradients)), retain=self._plan.has_python))
 
     def _head_gradients(self, out_grads: Any) -> list[tape.Traced | None]:
         heads = self._graph.heads

@@ -7,7 +7,8 @@ from .. import tape
 from ..base import MXNetError, suggest
 from ..tape import Output, Scope, Sink, Traced, state
 from .cell import Cell
-from .dispatch import deliver, invoke
+from .delivery import deliver
+from .dispatch import invoke
 from .indexing import filled
 
 GRAD_REQS = ("write", "add", "null")

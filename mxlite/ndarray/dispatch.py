@@ -3,7 +3,7 @@
 import functools
 import itertools
 import operator
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from .. import engine, ops, tape
@@ -13,10 +13,10 @@ from ..engine import Kernel
 from ..ops import Operator, PythonOperator
 from ..ops.core import calling
 from ..ops.core.rounding import normal
-from ..tape import Traced, state
+from ..tape import state
 from . import precision
 from .averages import averaging, observe
-from .cell import Cell, assign_all, place_of
+from .cell import Cell, assign_all
 from .labels import check_labels
 from .prepared import Prepared, prepare
 from .python_calls import run_python
@@ -212,35 +212,3 @@ def overwrite(kernel: Kernel, inputs: Sequence[Cell], targets: Sequence[Cell], n
         found, wanted = [value.spec for value in outputs], [target._spec for target in targets]
         raise MXNetError(f"{kernel.name} gives {found}, which cannot be written into arrays of {wanted}.")
     assign_all(targets, outputs)
-
-
-def deliver(totals: Mapping[tape.Sink, Traced]) -> None:
-    """Write the results of a backward pass into the gradient arrays. One that several sinks share gets their sum."""
-    arrays, values = [], []
-    for sink, (value, _) in totals.items():
-        arrays.append(sink.array)
-        values.append(engine.place(value, sink.array._ctx))
-        sink.fresh = True
-    if len(set(map(place_of, arrays))) < len(arrays):
-        arrays, values = _summed(totals, values)
-    assign_all(arrays, values)
-
-
-def _summed(sinks: Iterable[tape.Sink], values: Sequence[engine.Value]) -> tuple[list[Any], list[engine.Value]]:
-    """Return each gradient array once, with the sum for it. Its old contents count if all its sinks add."""
-    groups: dict[Any, list[tuple[tape.Sink, engine.Value]]] = {}
-    for sink, value in zip(sinks, values):
-        groups.setdefault(place_of(sink.array), []).append((sink, value))
-    arrays, sums = [], []
-    with tape.Scope(False, None):
-        for group in groups.values():
-            array = group[0][0].array
-            parts: list[Any] = []
-            keeps_old = all(sink.add for sink, _ in group)
-            for sink, value in group:
-                part = Cell.result_class._holding(value, array._ctx).reshape(array._spec.shape)
-                # An adding sink's total has the old contents in it already.
-                parts.append(part - array.as_nd_ndarray() if sink.add and (parts or not keeps_old) else part)
-            arrays.append(array)
-            sums.append(functools.reduce(operator.add, parts).value)
-    return arrays, sums

@@ -62,7 +62,6 @@ def _softmax_classes(attrs: Attrs, data: Shape, label: Shape) -> Classes | None:
     "Softmax",
     shapes=proposes(lambda attrs, data: _class_label_shape(data, attrs.multi_output)),
     **_LABELLED,
-    classifies=True,
     classes=_softmax_classes,
 )
 def softmax_output(
@@ -159,7 +158,6 @@ def mae_regression_output(data: Array, label: Array, *, grad_scale: Scalar = 1.0
     "SVMOutput",
     shapes=proposes(lambda attrs, data: _class_label_shape(data)),
     **_LABELLED,
-    classifies=True,
     classes=along_last_axis,
 )
 def svm_output(

@@ -59,15 +59,18 @@ def _key(pattern: tuple[Any, ...], indices: tuple[Array, ...]) -> tuple[Any, ...
 
 @operator("_subscript", numpy=True)
 def subscript(data: Array, *indices: Array, pattern: Any) -> Array:
-    """Index as NumPy does, with `indices` in the places that `pattern` marks."""
-    return data.at[_key(pattern, indices)].get(mode="clip")
+    """Index as NumPy does, with `indices` in the places that `pattern` marks.
+
+    Arrays refuse a position out of range before this runs. In a graph it gives NaN.
+    """
+    return data.at[_key(pattern, indices)].get(mode="fill")
 
 
 @operator("_subscript_assign", numpy=True, replaces_part=True)
 def subscript_assign(data: Array, value: Array, *indices: Array, pattern: Any) -> Array:
     """Return `data` with `value` in the places that `_subscript` selects."""
     place = data.at[_key(pattern, indices)]
-    return place.set(_fitted(value, place.get(mode="clip").shape, data.dtype), mode="clip")
+    return place.set(_fitted(value, place.get(mode="clip").shape, data.dtype), mode="drop")
 
 
 @operator("_view", numpy=True)

@@ -144,7 +144,7 @@ def _rectified(data: Array) -> Array:
 @_rectified.defjvp
 def _slope_of_rectified(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
     output = _rectified(*primals)
-    return output, jnp.where(output == 0, 0, tangents[0] * lax.stop_gradient(jnp.where(output > 0, 1, output)))
+    return output, jnp.where(output == 0, 0, tangents[0] * lax.sign(lax.stop_gradient(output)))
 
 
 @_elementwise("relu", shapes=same_shape)

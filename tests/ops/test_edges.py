@@ -95,3 +95,11 @@ def test_arrays_take_numbers_as_text_in_either_byte_order_and_another_arrays_dty
     assert nd.ones(1, dtype="float16").astype(nd.zeros(2)).dtype == np.float32
     with pytest.raises(TypeError, match="cannot be converted"):
         nd.array(["three"])
+
+
+def test_in_a_graph_a_position_out_of_range_gives_nan():
+    data, places = sym.var("data"), sym.var("places")
+    for taken in (sym.gather_nd(data, places), data.as_np_ndarray()[places.as_np_ndarray()].as_nd_ndarray()):
+        np.testing.assert_equal(
+            taken.eval(data=nd.array([5, 6]), places=nd.array([[1, 2]]))[0].asnumpy().ravel(), [6, NAN]
+        )

@@ -84,7 +84,6 @@ class Operator:
         replaces_part: The output is the first input with a part replaced, so it may take over that input's buffer.
         multiplies: Its work is a matrix product, which is done in a Module's `compute_dtype`.
         averages: It takes the mean over `axis`.
-        classifies: A loss layer whose label holds class numbers.
         classes: From the shapes of the data and the label to the labels that are valid, or None if all are.
         verify: Raises for values that `mx.nd` refuses, given the NDArrays of the inputs and of the outputs. It waits
             for those that it reads.
@@ -118,7 +117,6 @@ class Operator:
     replaces_part: bool = False
     multiplies: bool = False
     averages: bool = False
-    classifies: bool = False
     classes: Callable[[Attrs, Shape, Shape], Classes | None] | None = None
     verify: Callable[[Sequence[Any], Sequence[Any]], None] | None = None
     clips: bool = False
