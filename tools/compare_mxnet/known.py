@@ -4,7 +4,10 @@ import re
 
 KNOWN = {
     r"-> gradients.*values are .*, not \[(\s*-?(nan|inf))+\s*\]$": "at a singular point, MXNet's gradient isn't finite",
-    r"np\.(sqrt|log|log1p|arccos|reciprocal)\(.* on u?int.*outputs\[0\]: \d+ of": "no integer stands for NaN",
+    r"np\.reciprocal\(.* on u?int.*outputs\[0\]: \d+ of": "no integer stands for infinity",
+    r"^numpy.* on (u?int|bool).*outputs\[0\]: float32\S*.*, not u?int": "MXNet drops the fraction of a real result",
+    r"^numpy.* on u?int8.*outputs\[0\]: int64.*, not u?int8": "MXNet's totals of narrow integers wrap around",
+    r"np\.average.*returned=True.*outputs\[1\].*not float32\[\]": "the sum of weights has NumPy's shape",
     r"(broadcast_mod|np\.mod| % ).*gradients\[0\].* are \[[-0. ]+\]": "x % 0 is the constant 0, so it has no slope",
     r"x\[0\](\[|\.__setitem__\(\()(?=.*None(, (\[|-?\d+, |slice)|\] on|\), [\d.]+\) or))(?=.*\[\d, \d\]).*outputs": (
         "MXNet misplaces None beside a list of indices; mxlite follows NumPy"
