@@ -54,6 +54,9 @@ HEAVY_STEPS_KEPT = 256
 SCHEDULES_KEPT = 256
 PROGRAMS_KEPT = 1024
 EXECUTABLES_KEPT = 256
+# A session of another runtime has threads of its own, and a copy of the weights. The latest is kept whatever its size.
+SESSIONS_KEPT = 64
+SESSION_BYTES_KEPT = 2**30
 # JAX keeps the traces of its own functions for every shape, about 10 kB for each operator, and can only drop them all.
 # That happens when this many operators have been traced for steps that took the place of others.
 OPERATIONS_BETWEEN_CLEARINGS = 2048
@@ -76,6 +79,17 @@ _SHORT_SECONDS = 3
 _RUNS_APART = 64
 # An accelerator has no interpreter. It runs a list of light calls one by one, this many times.
 RUNS_CALL_BY_CALL = 3
+
+# When a prediction goes to another runtime
+
+# Seconds to load its libraries, and to make a session: in all, for each operator, and for each byte of the weights.
+_LOADING_SECONDS, _SESSION_SECONDS, _OPERATOR_SECONDS, _BYTE_SECONDS = 0.15, 5e-3, 5e-4, 3e-9
+# As `_PATIENCE`. A session saves about four fifths of the interpreter's time.
+_FIRST_PATIENCE = 1.25
+# Weights that have changed will change again, as between epochs, and meanwhile the prediction gets compiled. Beside
+# that a session saves a fifth. So it is made at once if the last weights stayed long enough to repay one, and otherwise
+# so late that it can add only a tenth.
+_REPAYING, _LATER_PATIENCE = 5, 25
 
 
 class Event(enum.Enum):
@@ -215,11 +229,43 @@ class Promotions:
 
 def _seconds(program: "Program", work: Work) -> tuple[float, float]:
     """Estimate the time to interpret a program once, and to compile it."""
-    running, compiling = (
-        sum(getattr(work, unit) * cost for unit, cost in costs.items()) for costs in (_RUNNING, _COMPILING)
-    )
+    running, compiling = _priced(work, _RUNNING), _priced(work, _COMPILING)
     fixed = _HEAVY_SECONDS if program.heavy else _LIGHT_SECONDS
     return running + _CALL_SECONDS * len(program.lines), compiling + _OUTPUT_SECONDS * len(program.outputs) + fixed
 
 
+def _priced(work: Work, costs: dict[str, float]) -> float:
+    return sum(getattr(work, unit) * cost for unit, cost in costs.items())
+
+
 promotions = Promotions()
+
+
+class Tenure:
+    """The same rule for a session of another runtime, which serves a prediction only while its weights stay."""
+
+    has_loaded = False
+
+    def __init__(self, operations: int, nbytes: int) -> None:
+        self._making = _SESSION_SECONDS + _OPERATOR_SECONDS * operations + _BYTE_SECONDS * nbytes
+        self._patience = _FIRST_PATIENCE
+        # The runs with the present weights, the time to interpret them, and that for the latest one.
+        self._runs, self._seconds, self._running = 0, 0.0, 0.0
+
+    def restart(self) -> None:
+        """Note that the weights have changed."""
+        if self._runs:
+            self._patience = 0 if self._seconds >= _REPAYING * self._making else _LATER_PATIENCE
+        self._runs, self._seconds = 0, 0.0
+
+    def count(self, step: "Step") -> bool:
+        """Note a run, and decide whether a session is due."""
+        if code := step.codes.get((INTERPRETED,)):
+            self._running = _CALL_SECONDS + _priced(code[0].work, _RUNNING)
+        self._runs += 1
+        self._seconds += self._running
+        # The first run is interpreted as well, to check it.
+        cost = self._making + self._running / _REPAYING + _LOADING_SECONDS * (not Tenure.has_loaded)
+        # It comes before the compile of a short program would.
+        is_late = self._patience == _FIRST_PATIENCE and self._runs >= MAX_INTERPRETED_RUNS
+        return settings.mode == "always" or is_late or self._seconds >= self._patience * cost

@@ -20,6 +20,7 @@ class CachedOp:
     def __init__(self, sym: Any, flags: Iterable[tuple[str, Any]] = (), taps: Collection[int] = ()) -> None:
         self.symbol = sym
         self._plan = Plan(sym.graph, taps)
+        self._plan.only_predicts = True
         self._names = [node.name for node in sym.graph.variables]
 
     def __call__(self, *arrays: NDArray, out: Any = None) -> list[Any]:

@@ -16,8 +16,11 @@ from ..graph import Graph, Node, Output
 from ..graph.lowering import Part, Stretch, close_shapes, divide, open_nodes
 from ..ndarray import NDArray, precision, wrap
 from ..ndarray.averages import averaging, observe
+from ..ndarray.prepared import OperatorKernel
 from ..ndarray.python_calls import call_python, record_python
+from ..ops.joining import concat
 from ..tape import Entry
+from . import handover
 
 _VALUE = operator.attrgetter("value")
 
@@ -30,7 +33,8 @@ def _kernel(stretch: Stretch, is_train: bool, compute_dtype: np.dtype | None, pa
         return outputs + observed
 
     heavy = any(item.operation.op.keeps_residuals or item.operation.op.weights for item in stretch.instructions)
-    return Kernel(forward, "forward", heavy, fixed=parameters, operations=len(stretch.instructions))
+    count = len(stretch.instructions)
+    return OperatorKernel(forward, "forward", heavy, fixed=parameters, operations=count, code=lambda numbers: stretch)
 
 
 def downstream(graph: Graph, sources: Iterable[Node], passes: Any = lambda operation: True) -> set[Node]:
@@ -42,6 +46,17 @@ def downstream(graph: Graph, sources: Iterable[Node], passes: Any = lambda opera
     return found
 
 
+def _parameters(part: Part) -> set[Output]:
+    """Return the variables that layers take as their weights, as they are or rearranged."""
+    found: set[Output] = set()
+    for node in reversed(part.nodes):
+        if (operation := node.operation) is not None:
+            only_moves = operation.op.keeps_values or operation.op.function is concat
+            is_weight = only_moves and Output(node, 0) in found
+            found.update(node.inputs if is_weight else (node.inputs[at] for at in operation.parameters))
+    return {item for item in found if item.node.operation is None}
+
+
 class _Stage:
     """A part of the graph, with the slots that it reads."""
 
@@ -49,8 +64,9 @@ class _Stage:
         self.part = part
         self.python = part.python
         self.inputs = [slots[item] for item in part.inputs]
-        parameters = {node.inputs[at] for node in part.nodes if node.operation for at in node.operation.parameters}
+        parameters = _parameters(part)
         self.parameters = tuple(at for at, item in enumerate(part.inputs) if item in parameters)
+        self.weights = [self.inputs[at] for at in self.parameters]
         self.count = len(part.outputs)
         self.is_random = any(node.operation.op.is_random for node in part.nodes if node.operation)
         self.averages = [(node, slots.get(state), keep) for node, state, keep in part.averages]
@@ -64,7 +80,7 @@ class Plan:
     The gradient of each head in `taps` can be attached whole, since its uses inside the graph come in later stages.
 
     Attributes:
-        only_predicts: Whether its predictions may be handed to another runtime.
+        only_predicts: Whether a pass that neither trains nor is recorded may be handed to another runtime.
     """
 
     def __init__(self, graph: Graph, taps: Collection[int] = (), compute_dtype: np.dtype | None = None) -> None:
@@ -102,6 +118,21 @@ class Plan:
             pass
         # Equal graphs share a kernel, whose errors name the layers of the first. This one has the right names.
         return engine.specialize(self._kernels(*form, _kernel.__wrapped__)[at], inputs, ctx, count)
+
+    def _unrecorded(
+        self,
+        at: int,
+        form: tuple[bool, Any],
+        arrays: Sequence[NDArray],
+        inputs: list[Value],
+        ctx: Context,
+        numbers: Sequence[float],
+    ) -> list[Value]:
+        if self.only_predicts and not form[0] and self.compute_dtype is None:
+            weights = list(map(arrays.__getitem__, self.stages[at].weights))
+            if outputs := handover.predict(self.kernels(*form)[at], weights, inputs, ctx, numbers):
+                return outputs
+        return engine.push_step(self._step(at, form, inputs, ctx, len(numbers)), inputs, ctx, numbers)
 
     def _moved(self, stage: _Stage, varied: tuple[bool, ...] | None) -> tuple[Kernel, list[int], list[int]]:
         """Return the kernel, slots and observations that move a stage's averages.
@@ -143,12 +174,12 @@ class Plan:
             sources = None if nodes is None else list(map(nodes.__getitem__, stage.inputs))
             if stage.python:
                 outputs, entry = _run_python(stage, arrays, inputs, sources, ctx, is_train)
+            elif sources is None:
+                outputs, entry = self._unrecorded(position, form, arrays, inputs, ctx, numbers), None
             else:
+                handover.note_learning(arrays, stage.weights)
                 step = self._step(position, form, inputs, ctx, len(numbers))
-                if sources is None:
-                    outputs, entry = engine.push_step(step, inputs, ctx, numbers), None
-                else:
-                    outputs, entry = tape.call(step, inputs, sources, ctx, numbers, step.kernel.heavy)
+                outputs, entry = tape.call(step, inputs, sources, ctx, numbers, step.kernel.heavy)
             if tape.state.inspector is not None:
                 tape.state.inspector.stage(self, stage.part, form, inputs, numbers, outputs, entry, ctx)
             if len(outputs) > stage.count:

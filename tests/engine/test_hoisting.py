@@ -14,7 +14,8 @@ pytestmark = pytest.mark.usefixtures("compiled")
 
 
 @pytest.fixture
-def exe():
+def exe(monkeypatch):
+    monkeypatch.setenv("MXNET_SUBGRAPH_BACKEND", "NONE")
     net = sym.Convolution(sym.var("data"), num_filter=40, kernel=(3, 3), pad=(1, 1), name="conv")
     net = sym.FullyConnected(sym.BatchNorm(net, fix_gamma=False, name="bn").mean(axis=(2, 3)), num_hidden=3)
     exe, random = net.simple_bind(mx.cpu(), "null", data=(1, 36, 28, 28)), np.random.default_rng(0)

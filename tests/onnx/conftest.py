@@ -5,12 +5,13 @@ import pytest
 
 import mxlite as mx
 from mxlite import engine
+from mxlite.executor import handover
 from mxlite.onnx import libraries
 
 
 def pytest_runtest_setup(item):
-    pytest.importorskip("onnx")
-    pytest.importorskip("onnxruntime")
+    if not handover.is_installed():
+        pytest.skip("needs the onnx extra")
 
 
 @pytest.fixture

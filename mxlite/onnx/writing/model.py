@@ -33,15 +33,18 @@ class Names:
         return name
 
 
-def _calls(outputs: Sequence[Tensor]) -> list[Call]:
+def calls_of(outputs: Sequence[Tensor]) -> list[Call]:
     """Return the calls that the outputs depend on, each after its inputs."""
-    found: set[Call] = set()
-    waiting = list(outputs)
-    while waiting:
-        if (call := waiting.pop().call) is not None and call not in found:
-            found.add(call)
-            waiting += [item for item in call.inputs if item is not None]
-    return sorted(found, key=lambda call: call.serial)
+    ordered, seen = [], set()
+    stack = [(item.call, False) for item in reversed(outputs)]
+    while stack:
+        call, is_ready = stack.pop()
+        if call is not None and is_ready:
+            ordered.append(call)
+        elif call is not None and call not in seen:
+            seen.add(call)
+            stack += [(call, True), *((item.call, False) for item in reversed(call.inputs) if item is not None)]
+    return ordered
 
 
 def write_model(inputs: Sequence[Tensor], outputs: Sequence[tuple[str, Tensor]]) -> Any:
@@ -59,11 +62,11 @@ def write_model(inputs: Sequence[Tensor], outputs: Sequence[tuple[str, Tensor]])
         if item is not None and item.array is not None:
             if (key := (item.dtype, item.shape, item.array.tobytes())) not in constants:
                 constants[key] = names.unique("constant")
-                nodes.append(constant_node(constants[key], item.array))
+                nodes.append(_constant_node(constants[key], item.array))
             return names.of.setdefault(item, constants[key])
         return "" if item is None else names.of[item]
 
-    for call in _calls([item for _, item in outputs]):
+    for call in calls_of([item for _, item in outputs]):
         sources, title = list(map(name_of, call.inputs)), names.unique(f"{call.layer}_{call.kind}".lstrip("_"))
         for item in call.outputs:
             names.of[item] = names.of.get(item) or names.unique(f"{title}_output")
@@ -90,7 +93,7 @@ def write_model(inputs: Sequence[Tensor], outputs: Sequence[tuple[str, Tensor]])
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], **about)
 
 
-def constant_node(name: str, array: np.ndarray) -> Any:
+def _constant_node(name: str, array: np.ndarray) -> Any:
     """Return the node that gives a constant. Unlike an initializer, it is no weight to whoever imports the model."""
     return onnx().helper.make_node("Constant", [], [name], name, value=onnx().numpy_helper.from_array(array))
 
