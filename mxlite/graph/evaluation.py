@@ -16,6 +16,9 @@ from ..ops.core.channels import restored
 from .layout import in_best_layout
 from .rolling import find_loops, run_loop
 
+# XLA fuses a chain of operators without products into one loop, recursively, and a long one overflows its stack.
+_MAX_CHAIN = 64
+
 
 @dataclass(frozen=True)
 class Instruction:
@@ -43,6 +46,7 @@ def evaluate(
         return in_best_layout(apply, operation, inputs) if target.on_cpu() else apply(operation, inputs)
 
     registers, observed, at = list(arrays), [], 0
+    chains: dict[int, int] = {}
     loops = {} if target.current() == target.VERBATIM else find_loops(instructions, len(arrays), outputs)
     while at < len(instructions):
         if at in loops and (filled := run_loop(loops[at], registers, compute)) is not None:
@@ -52,6 +56,10 @@ def evaluate(
         operation, sources = instructions[at].operation, instructions[at].inputs
         results = compute(at, at, [registers[source] for source in sources])
         count = len(operation.output_names)
+        chain = 0 if operation.op.multiplies else 1 + max((chains.get(source, 0) for source in sources), default=0)
+        if chain >= _MAX_CHAIN and target.is_compiled():
+            chain, results = 0, jax.lax.optimization_barrier(list(map(restored, results)))
+        chains.update(dict.fromkeys(range(len(registers), len(registers) + count), chain))
         registers += results[:count]
         observed += results[count:]
         at += 1

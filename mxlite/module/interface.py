@@ -1,10 +1,20 @@
 """The members that each kind of module supplies. Module describes their arguments."""
 
-from typing import Any, NoReturn
+from collections.abc import Callable
+from typing import Any, NoReturn, TypeVar
 
 from ..initializer import Uniform
 from ..symbol.checkpoints import Params
 from .optimizing import DEFAULT_OPTIMIZER_PARAMS
+
+_Member = TypeVar("_Member", bound=Callable[..., Any])
+
+
+def _needing_nothing(member: _Member) -> _Member:
+    """Make a member's arguments optional, so that any call of it says that the member itself is missing."""
+    given = member.__defaults__ or ()
+    member.__defaults__ = (None,) * (member.__code__.co_argcount - 1 - len(given)) + given
+    return member
 
 
 class Interface:
@@ -38,6 +48,7 @@ class Interface:
         """The names and shapes of the outputs."""
         self._lacks("output_shapes")
 
+    @_needing_nothing
     def bind(
         self,
         data_shapes: Any,
@@ -77,6 +88,7 @@ class Interface:
         """Set up the optimizer."""
         self._lacks("init_optimizer")
 
+    @_needing_nothing
     def forward(self, data_batch: Any, is_train: bool | None = None) -> None:
         """Compute the outputs for a batch."""
         self._lacks("forward")
@@ -89,6 +101,7 @@ class Interface:
         """Apply the gradients."""
         self._lacks("update")
 
+    @_needing_nothing
     def update_metric(self, eval_metric: Any, labels: Any, pre_sliced: bool = False) -> None:
         """Update a metric with the latest outputs."""
         self._lacks("update_metric")
@@ -101,6 +114,7 @@ class Interface:
         """Return the gradients of the inputs."""
         self._lacks("get_input_grads")
 
+    @_needing_nothing
     def install_monitor(self, mon: Any) -> None:
         """Let a Monitor watch the computation."""
         self._lacks("install_monitor")
