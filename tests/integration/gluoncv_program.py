@@ -48,11 +48,14 @@ def initialize(net):
     class ByName(mx.init.Initializer):
         def _init_weight(self, name, array):
             draw = np.random.default_rng(zlib.crc32(name.encode()))
-            array[:] = (draw.random(array.shape, np.float32) - 0.5) * (2 / np.sqrt(np.prod(array.shape[1:])))
+            array[:] = (draw.random(array.shape, np.float32) - 0.5) * float(2 / np.sqrt(np.prod(array.shape[1:])))
 
     for name, parameter in net.collect_params().items():
         if name.endswith("weight"):
             parameter.init = ByName()
+        elif parameter.init is None:
+            # SSD's added layers would draw even their BatchNorms' values at random.
+            parameter.init = mx.init.Constant(name.endswith(("gamma", "var")) * 1.0)
     net.initialize(force_reinit=True)
 
 

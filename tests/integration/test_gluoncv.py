@@ -13,7 +13,7 @@ PROGRAM = Path(__file__).with_name("gluoncv_program.py")
 # MXNet 1.9.1's losses at the first and the fifth step. Untrained networks of this depth amplify rounding, so the runs
 # drift apart. Faster R-CNN's last two losses depend on a random choice of regions, and are left out.
 LOSSES = {
-    "SSD": ([8.0582, 2.7661], [7.3604, 2.0479]),
+    "SSD": ([8.0602, 2.7631], [7.3400, 2.0367]),
     "YOLOv3": ([1133.92, 6.1056, 4.1418, 29.567], [238.23, 5.4941, 2.7813, 27.990]),
     "FasterRCNN": ([0.70246, 0.0058006], [0.70296, 0.0054508]),
     "FCN": ([3.45246], [3.2189]),
