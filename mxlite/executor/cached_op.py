@@ -7,6 +7,7 @@ from ..base import MXNetError
 from ..context import current_context
 from ..ndarray import NDArray, dispatch
 from ..tape import state
+from .labels import LabelCheck
 from .plan import Plan
 
 
@@ -21,6 +22,7 @@ class CachedOp:
         self.symbol = sym
         self._plan = Plan(sym.graph, taps)
         self._plan.only_predicts = True
+        self._check_labels = LabelCheck(sym.graph)
         self._names = [node.name for node in sym.graph.variables]
 
     def __call__(self, *arrays: NDArray, out: Any = None) -> list[Any]:
@@ -28,6 +30,8 @@ class CachedOp:
         if len(arrays) != len(self._names):
             raise MXNetError(f"The graph has {len(self._names)} inputs, {self._names}, but it got {len(arrays)}.")
         dispatch.leave_trace(arrays)
+        if state.recording:
+            self._check_labels(arrays)
         ctx = arrays[0]._ctx if arrays else current_context()
         parents = [array._node for array in arrays] if state.recording else None
         values, nodes, _ = self._plan.run(arrays, parents, ctx, state.training, self._plan.draw())

@@ -108,3 +108,13 @@ def test_a_recording_reads_as_a_symbol():
     for unrecorded in (y, scale):
         with pytest.raises(mx.MXNetError, match="computed under record"):
             mx.autograd.get_symbol(unrecorded)
+
+
+def test_a_recording_reads_through_a_hybridized_block():
+    net, x = mx.gluon.nn.Dense(2, "tanh", in_units=3), nd.ones((1, 3))
+    net.initialize()
+    net.hybridize()
+    with mx.autograd.record():
+        y = net(x) * 2
+    again = nd.CachedOp(mx.autograd.get_symbol(y))(x, net.weight.data(), net.bias.data())
+    np.testing.assert_allclose(again.asnumpy(), y.asnumpy(), rtol=1e-6)

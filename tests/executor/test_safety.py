@@ -85,3 +85,12 @@ def test_losses_that_give_a_value_refuse_labels_outside_the_classes():
         nd.softmax_cross_entropy(nd.ones((2, 3)), nd.array([1, 3]))
     with pytest.raises(mx.MXNetError, match="3 classes"):
         nd.CTCLoss(nd.ones((4, 1, 3)), nd.array([[1, 3]]))
+
+
+def test_a_hybridized_loss_refuses_labels_outside_the_classes():
+    loss = mx.gluon.loss.CTCLoss()
+    loss.hybridize()
+    with mx.autograd.record():
+        assert loss(nd.ones((1, 4, 3)), nd.array([[1, -1]])).asscalar() > 0
+        with pytest.raises(mx.MXNetError, match="holds the label 3"):
+            loss(nd.ones((1, 4, 3)), nd.array([[1, 3]]))
