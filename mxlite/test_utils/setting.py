@@ -23,7 +23,7 @@ def default_context() -> context.Context:
 
 def set_default_context(ctx: context.Context) -> None:
     """Make `ctx` the current context of this thread, until the enclosing `with` block of a context ends."""
-    context.Context.default_ctx = context.as_context(ctx)
+    context.Context._default_ctx.value = context.as_context(ctx)
 
 
 def default_dtype() -> type:
