@@ -83,7 +83,7 @@ RUNS_CALL_BY_CALL = 3
 # When a prediction goes to another runtime
 
 # Seconds to load its libraries, and to make a session: in all, for each operator, and for each byte of the weights.
-_LOADING_SECONDS, _SESSION_SECONDS, _OPERATOR_SECONDS, _BYTE_SECONDS = 0.15, 5e-3, 5e-4, 3e-9
+_LOADING_SECONDS, _SESSION_SECONDS, _OPERATOR_SECONDS, _BYTE_SECONDS = 0.12, 3e-3, 3e-4, 1.5e-9
 # As `_PATIENCE`. A session saves about four fifths of the interpreter's time.
 _FIRST_PATIENCE = 1.25
 # Weights that have changed will change again, as between epochs, and meanwhile the prediction gets compiled. Beside

@@ -29,9 +29,6 @@ from ..engine.target import INTERPRETED
 from ..ndarray import NDArray
 from ..ndarray.prepared import OperatorKernel
 
-# How far a session's first result may be from the interpreter's, as a share of the largest element.
-_TOLERANCE = 1e-3
-
 _log = logging.getLogger(__name__)
 _clock = itertools.count()
 _SPEC, _USED = operator.attrgetter("spec"), operator.attrgetter("used")
@@ -170,13 +167,15 @@ class _Lease:
         arrays = [np.asarray(engine.resolve(item)) for item in inputs]
         if any(_is_unfit(arrays[at]) for at in blueprint.fed if at not in self._form.kernel.fixed):
             return None
+        from ..onnx.session import difference, tolerance
+
         policy.Tenure.has_loaded = True
         try:
             if any(_is_unfit(arrays[at]) for at in self._form.kernel.fixed):
                 raise ValueError("a weight holds a NaN")
             wanted = interpret_step(step, [np.array(numbers, np.float64), *arrays])
             outputs = _outputs(session := blueprint.session(arrays), step, inputs)
-            if outputs is None or not all(map(_agrees, outputs, wanted)):
+            if outputs is None or any(difference(a, b) > tolerance(b.dtype) for a, b in zip(outputs, wanted)):
                 raise ValueError("its first result is not the interpreter's")
         except Exception as error:
             _log.debug("A prediction stays on JAX, and not on ONNX Runtime: %s", error)
@@ -203,13 +202,6 @@ def _outputs(session: Any, step: Step, inputs: list[Value]) -> list[np.ndarray] 
 def _is_unfit(array: np.ndarray) -> bool:
     """ONNX Runtime's maximum skips a NaN, and it reads a size of 0 as "keep this axis"."""
     return not array.size or (array.dtype.kind == "f" and bool(np.isnan(array.min())))
-
-
-def _agrees(found: np.ndarray, wanted: np.ndarray) -> bool:
-    if wanted.dtype.kind != "f":
-        return np.array_equal(found, wanted)
-    largest = np.abs(wanted[np.isfinite(wanted)]).max(initial=0)
-    return np.allclose(found, wanted, rtol=0, atol=_TOLERANCE * float(largest) + 1e-30, equal_nan=True)
 
 
 def _evict() -> None:

@@ -39,10 +39,11 @@ def _read(path: str) -> Arrays:
         head = stream.read(HEAD_BYTES)
     if head.startswith(ARRAY_LIST_MAGIC):
         return _read_params(path)
-    if head.startswith(b"PK"):
-        return _read_npz(path)
+    # The length of a safetensors header may spell a zip archive's first bytes.
     if head[4:9] == b"\0\0\0\0{":
         return _read_safetensors(path)
+    if head.startswith(b"PK"):
+        return _read_npz(path)
     raise wrong_kind(path, "a .params, .safetensors or .npz file", head)
 
 

@@ -1,6 +1,7 @@
 """A Module or a Block as a pure JAX function."""
 
 import functools
+import itertools
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -8,13 +9,14 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from .. import autograd, engine, symbol, util
 from .. import ndarray as nd
 from ..base import MXNetError, suggest
 from ..gluon import Block, HybridBlock
-from ..gluon.block.capture import Held
-from ..gluon.block.nesting import rebuild
+from ..gluon.block.capture import Held, input_variables
+from ..gluon.block.nesting import flatten, rebuild
 from ..gluon.block.tracing import trace
 from ..graph import Graph, Node, Output, lower
 from ..module import BaseModule
@@ -32,10 +34,11 @@ class _Form(NamedTuple):
 def to_jax(model: BaseModule | Block) -> tuple[Callable[..., Any], dict[str, jax.Array]]:
     """Return `apply` and `params`: a pure function that computes a model, and a copy of its parameters by name.
 
-    `apply(params, *inputs, key=None, is_train=False, with_aux=False)` works under `jax.jit`, `grad` and `vmap`. A
-    Block's takes and returns what the block does. A Module's takes its data, any labels that the outputs depend on,
-    and its states; it returns the output, or a list of several. Loss layers such as `SoftmaxOutput` become the plain
-    functions that they compute, so gradients are those of the caller's own loss.
+    `apply(params, *inputs, key=None, is_train=False, with_aux=False)` works under `jax.jit`, `grad` and `vmap`,
+    and under `jax.export` with a symbolic batch size. A Block's takes and returns what the block does. A Module's takes
+    its data, any labels that the outputs depend on, and its states; it returns the output, or a list of several. Loss
+    layers such as `SoftmaxOutput` become the plain functions that they compute, so gradients are those of the caller's
+    own loss.
 
     `is_train` turns on dropout, which needs a `key`, and batch statistics. `with_aux` makes the result
     `(outputs, changed)`, where `changed` has the new moving averages. These are in `params`, and get no gradient.
@@ -101,7 +104,7 @@ def _module_parts(module: Any) -> tuple[dict[str, nd.NDArray], _Form]:
     loaded = not module.binded and getattr(module, "_arg_params", None) is not None
     arguments, states = (module._arg_params, module._aux_params) if loaded else module.get_params()
     values = {**arguments, **states}
-    graph = Graph(module.symbol.graph.rewritten(_without_loss))
+    graph = without_losses(module.symbol.graph)
     lower(graph)  # raises now for a graph that runs Python
     used = [node.name for node in graph.variables]
     data = list(module.data_names)
@@ -109,6 +112,11 @@ def _module_parts(module: Any) -> tuple[dict[str, nd.NDArray], _Form]:
     others = [name for name in dict.fromkeys((*declared, *used)) if name in used and name not in (*data, *values)]
     form = _Form(graph, data + others, {}, next if len(graph.heads) == 1 else list)
     return {name: value for name, value in values.items() if name in used}, form
+
+
+def without_losses(graph: Graph) -> Graph:
+    """Return a graph in which the loss layers are the plain functions that they compute, and so need no labels."""
+    return Graph(graph.rewritten(_without_loss))
 
 
 def _without_loss(node: Node, inputs: list[Output]) -> list[Output] | None:
@@ -140,12 +148,40 @@ class _Traceable(HybridBlock):
 
 
 def _block_form(block: Block, context: Any, inputs: Any, is_train: bool) -> _Form:
-    """Trace a block on zeros shaped like `inputs`."""
+    """Return a block's graph for inputs like these, whose sizes are symbolic under `jax.export`."""
+    leaves = jax.tree.leaves(inputs)
+    if not leaves:
+        raise MXNetError(f"{block.name} needs at least one array after params.")
+    free = list(dict.fromkeys(size for leaf in leaves for size in leaf.shape if jax.export.is_symbolic_dim(size)))
+    if not free:
+        return _traced_form(block, context, inputs, is_train, {})
+    if isinstance(block, HybridBlock) and not block._has_forward():
+        variables, outputs = input_variables(len(leaves)), []  # type: ignore[var-annotated]
+        given = (item.as_np_ndarray() if util.is_np_array() else item for item in variables)
+        nesting = flatten(block(*jax.tree.unflatten(jax.tree.structure(inputs), given)), outputs, "outputs")
+        names = [str(item.name) for item in variables]
+        return _Form(symbol.Group(outputs).graph, names, {}, functools.partial(rebuild, nesting))
+    # What `forward` does with a size is fixed in its trace, and shows as a difference between two.
+    first, second = (
+        _traced_form(block, context, inputs, is_train, dict(zip(free, itertools.count(start, 2)))) for start in (2, 3)
+    )
+    codes = [lower(form.graph).part.stretch({}) for form in (first, second)]
+    if codes[0] != codes[1] or not all(map(np.array_equal, first.constants.values(), second.constants.values())):
+        raise MXNetError(
+            f"The forward pass of {block.name} uses the sizes {', '.join(map(str, free))} as numbers, so they cannot "
+            "be symbolic. Write it with operators that find them, such as reshape((0, -1))."
+        )
+    return first
+
+
+def _traced_form(block: Block, context: Any, inputs: Any, is_train: bool, stand_ins: Mapping[Any, int]) -> _Form:
+    """Trace a block on zeros shaped like `inputs`, with a number in place of each symbolic size."""
     numpy_shapes, numpy_arrays = util.is_np_shape(), util.is_np_array()
 
     def zeros(like: Any) -> nd.NDArray:
-        array = nd.zeros(like.shape or 1, context, like.dtype)
-        return array.as_np_ndarray().reshape(like.shape) if numpy_arrays else array
+        shape = tuple(stand_ins.get(size, size) for size in like.shape)
+        array = nd.zeros(shape or 1, context, like.dtype)
+        return array.as_np_ndarray().reshape(shape) if numpy_arrays else array
 
     def run() -> _Form:
         with util.np_shape(numpy_shapes), util.np_array(numpy_arrays), autograd.pause(train_mode=is_train):
@@ -158,8 +194,6 @@ def _block_form(block: Block, context: Any, inputs: Any, is_train: bool) -> _For
         names = [str(variable.name) for variable in capture.inputs]
         return _Form(capture.output.graph, names, constants, functools.partial(rebuild, capture.out_form))
 
-    if not jax.tree.leaves(inputs):
-        raise MXNetError(f"{block.name} needs at least one array after params.")
     # The caller is inside a JAX trace, which would swallow whatever the engine ran. A trace belongs to one thread.
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(run).result()

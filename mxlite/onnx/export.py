@@ -55,7 +55,7 @@ def export_model(
         input_type, input_shape: Older names of `in_types` and `in_shapes`.
     """
     path = check_path(onnx_file_path)
-    graph, weights = _graph_of(sym), _weights_of(sym, params)
+    graph, weights = _graph_of(sym), weights_of(sym, params)
     names = input_names(graph, weights)
     everything = [node.name for node in graph.variables if node.name not in weights]
     shapes = _by_name("in_shapes", in_shapes if input_shape is None else input_shape, names, everything)
@@ -104,7 +104,8 @@ def _graph_of(sym: Any) -> Graph:
     return sym.graph
 
 
-def _weights_of(sym: Any, params: Any) -> dict[str, np.ndarray]:
+def weights_of(sym: Any, params: Any) -> dict[str, np.ndarray]:
+    """Return the weights by name, from any of the forms that `export_model` takes."""
     if params is None and hasattr(sym, "_cached_graph"):
         used = {node.name for node in _graph_of(sym).variables}
         params = {name: holder for name, holder in sym._latest.others.items() if name in used}

@@ -1,14 +1,15 @@
 """Running a graph's prediction on ONNX Runtime."""
 
 import ctypes
+import math
 import os
 import weakref
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..base import Shape
+from ..base import Shape, is_float
 from ..graph.lowering import Stretch
 from .libraries import onnx, runtime, type_code
 from .tuning import tune
@@ -71,25 +72,47 @@ def _threads() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def open_session(model: bytes, weights: Mapping[str, np.ndarray] | None = None) -> Any:
+    """Return ONNX Runtime's session for a model, and the values that it leaves out, which the caller must keep."""
+    library = runtime()
+    options = library.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = _threads(), 4
+    # Between runs the cores belong to Python and XLA.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    if weights:
+        options.add_external_initializers(
+            list(weights), list(map(library.OrtValue.ortvalue_from_numpy, weights.values()))
+        )
+    session = library.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    session.disable_fallback()
+    _sessions.add(session)
+    return session
+
+
 class Session:
     """A blueprint with the values of its weights. Threads may share it."""
 
     def __init__(self, blueprint: Blueprint, arrays: Sequence[np.ndarray]) -> None:
-        library = runtime()
-        options = library.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = _threads(), 4
-        # Between runs the cores belong to Python and XLA.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        # The session may go on reading these. While they are referred to, the engine does not write to them.
-        self._weights = [np.require(arrays[at], requirements="C") for at in blueprint.stored]
-        if self._weights:
-            values = list(map(library.OrtValue.ortvalue_from_numpy, self._weights))
-            options.add_external_initializers(list(blueprint.stored.values()), values)
+        # While these are referred to, the engine does not write to them.
+        self._weights = {name: np.require(arrays[at], requirements="C") for at, name in blueprint.stored.items()}
+        self._session = open_session(blueprint.model, self._weights)
         self.fed = blueprint.fed
-        self._session = library.InferenceSession(blueprint.model, options, providers=["CPUExecutionProvider"])
-        self._session.disable_fallback()
-        _sessions.add(self._session)
 
     def __call__(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
         """Return the outputs for the inputs in `fed`. They are copies, since the session's memory is better reused."""
         return list(map(np.array, self._session.run(None, dict(zip(self.fed.values(), arrays)))))
+
+
+def difference(found: np.ndarray, wanted: np.ndarray) -> float:
+    """Return the largest difference of two results, as a share of the largest element."""
+    if found.shape != wanted.shape:
+        return math.inf
+    found, wanted = found.astype("float64"), wanted.astype("float64")
+    differs = (found != wanted) & ~(np.isnan(found) & np.isnan(wanted))
+    gap = np.nan_to_num(np.abs(found[differs] - wanted[differs]), nan=math.inf, posinf=math.inf).max(initial=0)
+    return float(gap) / float(np.abs(wanted[np.isfinite(wanted)]).max(initial=1e-30))
+
+
+def tolerance(dtype: np.dtype) -> float:
+    """Return the `difference` that rounding can explain."""
+    return 0 if not is_float(dtype) else 1e-3 if dtype.itemsize > 2 else 3e-2

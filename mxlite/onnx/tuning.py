@@ -18,7 +18,8 @@ _Readers = Mapping[Tensor | None, list[str]]
 
 def tune(outputs: Sequence[Tensor]) -> None:
     """Change, in place, how some of the values that lead to these outputs are computed."""
-    calls, readers = calls_of(outputs), collections.defaultdict(list, {item: ["output"] for item in outputs})
+    calls = calls_of(outputs)
+    readers: dict[Tensor | None, list[str]] = collections.defaultdict(list, {item: ["output"] for item in outputs})
     for call in calls:
         for item in call.inputs:
             readers[item] += [call.kind] * (call.kind != "Shape")

@@ -133,7 +133,7 @@ def multibox_detection(
     if cls_prob.ndim != 3 or not 0 <= background_id < cls_prob.shape[1] or cls_prob.shape[1] < 2:
         raise ValueError("cls_prob must have the shape (batch, classes, anchors), with background_id and another class")
     check_shape("cls_prob", cls_prob, (*cls_prob.shape[:2], count), "batch, classes, anchors")
-    check_shape("loc_pred", loc_pred, (len(cls_prob), 4 * count), "batch, 4 * anchors")
+    check_shape("loc_pred", loc_pred, (cls_prob.shape[0], 4 * count), "batch, 4 * anchors")
 
     def one_image(probabilities: Array, offsets: Array) -> Array:
         probabilities = jnp.delete(probabilities, background_id, axis=0)

@@ -87,7 +87,7 @@ def softmax_output(
     """
     if multi_output:
         check_rank(data.shape, 2, "(batch, classes)")
-    rows = math.prod(data.shape[:-1]) if preserve_shape and not multi_output else len(data)
+    rows = math.prod(data.shape[:-1]) if preserve_shape and not multi_output else data.shape[0]
     positions = math.prod(data.shape[2:]) if multi_output else 1
     grid = (rows, -1, positions) if multi_output else (rows, -1)
     if label.shape != data.shape:

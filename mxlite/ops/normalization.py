@@ -69,7 +69,7 @@ def group_norm(
     data: Array, gamma: Array, beta: Array, *, num_groups: int = 1, eps: float = 1e-5, output_mean_var: bool = False
 ) -> list[Array]:
     """Standardize each group of channels of each sample. Gamma and beta have one entry for each group."""
-    output, mean, deviation = _standardize(data.reshape(len(data), num_groups, -1), (2,), eps, gamma, beta, 1)
+    output, mean, deviation = _standardize(data.reshape(data.shape[0], num_groups, -1), (2,), eps, gamma, beta, 1)
     return [output.reshape(data.shape), mean[..., 0], deviation[..., 0]][: 3 if output_mean_var else 1]
 
 

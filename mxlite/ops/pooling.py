@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -66,8 +67,9 @@ def _place_windows(
         room = length + 2 * margin - size
         if room < 0:
             raise ValueError(f"the kernel {kernel} is larger than the padded data")
-        last_start = {"valid": 0, "full": -(-room // step), "same": (length - 1) // step}[convention] * step
-        overhang.append(max(last_start - room, 0))
+        # Under jax.export a size may be symbolic, and then cannot be compared.
+        last_start = (-(-room // step) if convention == "full" else (length - 1) // step) * step
+        overhang.append(0 if convention == "valid" else jax.core.max_dim(last_start - room, 0))
     return Windows(sizes, steps, margins, tuple(overhang), axis)
 
 
@@ -124,6 +126,9 @@ def _counts(data: Shape, windows: Windows, include_pad: bool) -> np.ndarray:
     """Return the number of elements in each window, in an array that broadcasts against the output."""
     counts = []
     for length, size, step, margin, extra in zip(data, *windows[:4]):
+        if not extra and (include_pad or not margin):
+            counts.append(np.array([size]))
+            continue
         starts = np.arange(-margin, length + margin + extra - size + 1, step)
         low, high = (-margin, length + margin) if include_pad else (0, length)
         inside = np.maximum(np.minimum(starts + size, high) - np.maximum(starts, low), 1)

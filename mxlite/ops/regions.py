@@ -23,7 +23,7 @@ def _regions(data: Array, rois: Array) -> tuple[Array, Array, Array]:
 
 def _in_batch(pooled: Array, which: Array, data: Array) -> Array:
     """Give zeros to the regions that name no image, as padding with -1 does."""
-    return jnp.where(((which >= 0) & (which < len(data)))[:, None, None, None], pooled, 0).astype(data.dtype)
+    return jnp.where(((which >= 0) & (which < data.shape[0]))[:, None, None, None], pooled, 0).astype(data.dtype)
 
 
 def _exact_ratio(length: Array, count: int) -> Array:

@@ -95,7 +95,7 @@ def softmax_activation(data: Array, *, mode: Literal["instance", "channel"] = "i
     """Apply a softmax to each whole sample, or to the channels at each of its positions."""
     if mode == "channel":
         check_rank(data.shape, 2, "(batch, channels)")
-    values = widened(data if mode == "channel" else data.reshape(len(data), -1))
+    values = widened(data if mode == "channel" else data.reshape(data.shape[0], -1))
     return probabilities(values, 1).reshape(data.shape).astype(data.dtype)
 
 

@@ -94,3 +94,48 @@ def test_what_cannot_be_a_function_is_refused():
         apply(params, X)
     with pytest.raises(TypeError, match="not Symbol"):
         mx.interop.to_jax(dense())
+
+
+class Flattening(nn.Block):
+    def __init__(self, shape_for):
+        super().__init__()
+        self.shape_for, self.dense = shape_for, nn.Dense(2, in_units=48)
+
+    def forward(self, x):
+        return self.dense(x.reshape(self.shape_for(x)))
+
+
+def convolutional_module():
+    net = mx.sym.BatchNorm(mx.sym.Convolution(mx.sym.var("data"), kernel=(2, 2), num_filter=4))
+    net = mx.sym.Pooling(mx.sym.GroupNorm(net, num_groups=2), kernel=(2, 2), stride=(2, 2), pooling_convention="full")
+    net = mx.sym.Pooling(net, kernel=(2, 2), pad=(1, 1), pool_type="avg", count_include_pad=False)
+    module = mx.mod.Module(mx.sym.SoftmaxOutput(mx.sym.Pooling(net, global_pool=True), name="softmax"))
+    module.bind([("data", (2, 3, 4, 4))], for_training=False)
+    module.init_params(mx.init.Normal(1))
+    return module
+
+
+def recurrent_block():
+    net = nn.HybridSequential()
+    net.add(nn.HybridLambda(lambda F, x: x.reshape((0, 0, -1))), mx.gluon.rnn.GRU(2, layout="NTC", input_size=16))
+    return net
+
+
+def exported(model):
+    if isinstance(model, nn.Block):
+        model.initialize()
+    apply, params = mx.interop.to_jax(model)
+    anything = jax.ShapeDtypeStruct(jax.export.symbolic_shape("rows, 3, 4, 4"), "float32")
+    return jax.export.export(jax.jit(lambda images: apply(params, images)))(anything).call
+
+
+@pytest.mark.parametrize("make", [convolutional_module, recurrent_block, lambda: Flattening(lambda x: (0, -1))])
+def test_the_batch_size_can_be_symbolic(make):
+    model, images = make(), np.random.default_rng(0).normal(size=(5, 3, 4, 4)).astype("float32")
+    found = exported(model)(images)
+    close(found, model(mx.nd.array(images)) if isinstance(model, nn.Block) else model.predict(images))
+
+
+def test_a_forward_pass_that_uses_the_batch_size_as_a_number_is_refused_a_symbolic_one():
+    with pytest.raises(mx.MXNetError, match="uses the sizes rows as numbers"):
+        exported(Flattening(lambda x: (len(x), 48)))
