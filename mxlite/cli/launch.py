@@ -1,7 +1,8 @@
 """Run several workers of a distributed program on this machine.
 
 Each gets its rank in the environment, and its output is shown with the rank in front. When one fails, the rest are
-stopped and the launcher exits with that worker's status. The workers listen on the loopback address only.
+stopped and the launcher exits with the status of the one that failed first. The workers listen on the loopback
+address only.
 """
 
 import argparse
@@ -11,16 +12,21 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Sequence
+from pathlib import Path
 from typing import IO, Any
 
 from ..base import MXNetError
+from ..engine.cluster.environment import DEPARTURES
 
 # How long the others get to report a failure by themselves, and then to obey SIGTERM.
 GRACE_SECONDS = 0.5
 STOP_SECONDS = 5.0
+# How long a worker whose program is over gets to end, so that its status is known.
+ENDING_SECONDS = 30.0
 
 _printing = threading.Lock()
 
@@ -43,17 +49,23 @@ def main(args: argparse.Namespace) -> int:
     workers: list[subprocess.Popen[bytes]] = []
     relays: list[threading.Thread] = []
     # The workers have sessions of their own, so that their children can be stopped with them.
-    handlers = {number: signal.signal(number, _exit) for number in (signal.SIGTERM, signal.SIGHUP)}
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    handlers = {number: signal.signal(number, _exit) for number in numbers}
+    folder = tempfile.TemporaryDirectory(prefix="mxlite-launch-", ignore_cleanup_errors=True)
+    departures = Path(folder.name, "departures")
+    departures.touch()
+    shared[DEPARTURES] = str(departures)
     try:
         for rank in range(args.num_workers):
             workers.append(_start(command, {**shared, "MXLITE_RANK": str(rank)}))
             for source, sink in ((workers[-1].stdout, sys.stdout), (workers[-1].stderr, sys.stderr)):
                 relays.append(threading.Thread(target=_relay, args=(source, sink, f"[{rank}] "), daemon=True))
                 relays[-1].start()
-        failed = _first_failure(workers)
+        failed = _first_failure(workers, departures)
         _wait(workers, GRACE_SECONDS)
     finally:
         _stop(workers)
+        folder.cleanup()
         for number, handler in handlers.items():
             signal.signal(number, handler)
         for relay in relays:
@@ -95,16 +107,24 @@ def _relay(source: IO[bytes], sink: IO[str], prefix: str) -> None:
                 print(prefix + line.decode(errors="replace").removesuffix("\n"), file=sink, flush=True)
 
 
-def _first_failure(workers: Sequence["subprocess.Popen[bytes]"]) -> int | None:
-    """Wait until a worker fails and return its rank, or None when all have succeeded."""
-    while True:
-        statuses = [worker.poll() for worker in workers]
-        if failures := [rank for rank, status in enumerate(statuses) if status]:
-            # The survivors of a death are aborted by JAX or exit with 1, so any other ending is likelier the cause.
-            return min(failures, key=lambda rank: (statuses[rank] == -signal.SIGABRT, statuses[rank] == 1))
+def _first_failure(workers: Sequence["subprocess.Popen[bytes]"], departures: Path) -> int | None:
+    """Wait until a worker fails, and return the rank of the one that failed first, or None when all have succeeded."""
+    while not any(statuses := [worker.poll() for worker in workers]):
         if None not in statuses:
             return None
         time.sleep(0.02)
+    failed = [rank for rank, status in enumerate(statuses) if status]
+    noted = list(dict.fromkeys(map(int, departures.read_text().split())))
+    # A worker that left no note has died. JAX aborts the survivors of a death, so that is the least likely cause.
+    for rank in failed:
+        if rank not in noted and statuses[rank] != -signal.SIGABRT:
+            return rank
+    # One that calls `sys.exit` ends only with the others, although its program was over before theirs.
+    for rank in noted:
+        _wait([workers[rank]], ENDING_SECONDS)
+        if workers[rank].returncode not in (None, 0, -signal.SIGABRT):
+            return rank
+    return failed[0]
 
 
 def _wait(workers: Sequence["subprocess.Popen[bytes]"], seconds: float) -> None:
@@ -117,14 +137,17 @@ def _wait(workers: Sequence["subprocess.Popen[bytes]"], seconds: float) -> None:
 def _stop(workers: Sequence["subprocess.Popen[bytes]"]) -> None:
     """End the workers and whatever they have started."""
     try:
-        _signal(workers, signal.SIGTERM)
+        _signal(workers, by_force=False)
         _wait(workers, STOP_SECONDS)
     finally:
-        _signal(workers, signal.SIGKILL)
+        _signal(workers, by_force=True)
         _wait(workers, STOP_SECONDS)
 
 
-def _signal(workers: Sequence["subprocess.Popen[bytes]"], number: int) -> None:
+def _signal(workers: Sequence["subprocess.Popen[bytes]"], by_force: bool) -> None:
     for worker in workers:
         with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(worker.pid, number)
+            if hasattr(os, "killpg"):
+                os.killpg(worker.pid, signal.SIGKILL if by_force else signal.SIGTERM)
+            else:  # Windows has no groups of processes, and only one way to end a process
+                worker.terminate()

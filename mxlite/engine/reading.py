@@ -46,7 +46,11 @@ def on_device(value: Value, ctx: Context) -> jax.Array:
 
 
 def place(value: Value, ctx: Context) -> Value:
-    """Return `value` if it can serve on `ctx` as it is, or else a copy on that device."""
-    if value.device is None or value.device is (device := queue_for(ctx).device):
+    """Return `value` if it can serve on `ctx` as it is, or else a copy on that device. A missing GPU raises here."""
+    if value.device is None and ctx.device_type != "gpu":
+        return value
+    device = queue_for(ctx).device
+    # An accelerator gets a host array at once, so that the transfer overlaps the work that it is still doing.
+    if value.device is device or (value.device is None and device.is_cpu):
         return value
     return Value(value.spec, device.put(resolve(value)), device, None)

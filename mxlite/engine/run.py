@@ -2,6 +2,7 @@
 
 import itertools
 import operator
+import weakref
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,6 +20,8 @@ from .target import is_interpreted
 from .value import Failure, Value
 
 _DATA, _DEVICE = operator.attrgetter("data"), operator.attrgetter("device")
+# Arrays on several devices may share a host value. It moves to the first that uses it, and the others keep copies.
+_copies: weakref.WeakKeyDictionary[Value, dict[Device, jax.Array]] = weakref.WeakKeyDictionary()
 
 
 def compile_all(programs: Sequence[Program]) -> dict[Program, Exception]:
@@ -81,7 +84,7 @@ class Run:
         elsewhere = map(operator.is_not, map(_DEVICE, values), itertools.repeat(self._device))
         for slot in itertools.compress(itertools.count(), elsewhere):
             if isinstance(data[slot], jax.Array):
-                data[slot] = self._device.put(data[slot])
+                data[slot] = self._fetch(slot)
         for program in self._divided:
             promotions.count(program)
         for stage, executable in self._tasks:
@@ -92,6 +95,16 @@ class Run:
             else:
                 tokens += self._launch(stage, executable, numbers)
         return tokens[-1] if tokens else None
+
+    def _fetch(self, slot: int) -> jax.Array:
+        """Return a slot's array on this device. That of a held value is never donated, so it can serve again."""
+        value = self._values[slot]
+        if not (value.used and self._held[slot]):
+            return self._device.put(self.data[slot])
+        copies = _copies.setdefault(value, {})
+        if self._device not in copies:
+            copies[self._device] = self._device.put(self.data[slot])
+        return copies[self._device]
 
     def _release(self, stage: Stage) -> None:
         """Take a stage's inputs from the values that nothing holds, so that the interpreter may overwrite them."""
@@ -126,12 +139,12 @@ class Run:
         return results[len(stage.outputs) :]
 
     def _adopt(self, stage: Stage, inputs: list[Any]) -> None:
-        """Move to the device each NumPy array that stays and is read for a second time. Once, passing it is cheaper."""
+        """Move to the device each NumPy array that stays. On a CPU, passing it is cheaper until it is read again."""
         is_numpy = map(operator.is_, map(type, inputs), itertools.repeat(np.ndarray))
         for index in itertools.compress(itertools.count(), is_numpy):
             slot = stage.inputs[index]
             value = self._values[slot]
-            if value.used and self._held[slot]:
+            if (value.used or not self._device.is_cpu) and self._held[slot]:
                 value.device = value.device or self._device
                 inputs[index] = self.data[slot] = self._device.put(inputs[index])
                 if value.device is self._device and value.data is not None:

@@ -14,10 +14,10 @@ from ..base import MXNetError
 from ..context import Context
 from ..engine import Kernel, Spec, Value
 from ..ndarray import NDArray
-from ..ndarray.cell import assign_all
+from .replicas import Groups, pair
 
-# One list for each parameter, with an array for each device.
-Groups = Sequence[Sequence[NDArray]]
+# Smaller arrays are joined into one buffer for each dtype. A larger one takes longer to copy than a message to start.
+MAX_PACKED_BYTES = 2**19
 
 
 class Traffic:
@@ -71,43 +71,68 @@ def _summing(members: tuple[Any, ...]) -> tuple[NamedSharding, Callable[..., Any
     mesh, split = Mesh(members, ("members",)), PartitionSpec("members")
 
     def total(*buffers: Any) -> list[Any]:
-        return [jax.lax.psum(buffer, "members").astype(buffer.dtype) for buffer in buffers]
+        # Each buffer is a message. Short ones of one dtype, such as a note and a pack, share the first.
+        sums = {}
+        is_short = (buffer.ndim == 1 and buffer.nbytes <= MAX_PACKED_BYTES for buffer in buffers)
+        kinds = (buffer.dtype.name if short else at for at, (buffer, short) in enumerate(zip(buffers, is_short)))
+        for positions in positions_by(kinds).values():
+            joined = jnp.concatenate([buffers[at] for at in positions])
+            ends = list(itertools.accumulate(len(buffers[at]) for at in positions))
+            sums.update(zip(positions, jnp.split(jax.lax.psum(joined, "members").astype(joined.dtype), ends[:-1])))
+        return [sums[at] for at in range(len(buffers))]
 
     return NamedSharding(mesh, split), jax.jit(jax.shard_map(total, mesh=mesh, in_specs=split, out_specs=split))
 
 
-def all_reduce(parts: Sequence[Sequence[jax.Array]], members: tuple[Any, ...]) -> list[jax.Array]:
-    """Sum flat buffers over the JAX devices `members`. `parts` has the buffers of each one in this process.
-
-    The sums are returned on the device of the first part.
-    """
+def all_reduce(parts: Sequence[Sequence[jax.Array]], members: tuple[Any, ...]) -> list[list[jax.Array]]:
+    """Sum buffers over the JAX devices `members`. `parts` and the result have the buffers of each in this process."""
     sharding, total = _summing(members)
     with jax.enable_x64(True):
         spread = [
-            jax.make_array_from_single_device_arrays((len(members) * shards[0].size,), sharding, list(shards))
+            jax.make_array_from_single_device_arrays(
+                (len(members) * len(shards[0]), *shards[0].shape[1:]), sharding, list(shards)
+            )
             for shards in zip(*parts)
         ]
-        results = total(*spread)
+        results = [{shard.device: shard.data for shard in result.addressable_shards} for result in total(*spread)]
     traffic.collectives += 1
     traffic.nbytes += sum(buffer.nbytes for buffer in parts[0])
-    home = parts[0][0].device
-    return [next(shard.data for shard in result.addressable_shards if shard.device == home) for result in results]
+    return [[result[device] for result in results] for device in (part[0].device for part in parts)]
 
 
 def sum_packed(
-    values: dict[Context, list[Value]], reduce: Callable[[list[list[jax.Array]]], list[jax.Array]]
+    values: dict[Context, list[Value]],
+    reduce: Callable[[list[list[jax.Array]]], list[list[jax.Array]]],
+    everywhere: bool = False,
 ) -> list[Value]:
-    """Pack each context's values, have `reduce` sum the buffers, and return the sums on the first context."""
-    packed = [engine.push(_PACKER, own, ctx) for ctx, own in values.items()]
+    """Pack each context's values, have `reduce` sum the buffers, and return the sums on the first context.
+
+    With `everywhere` they get twins on the others.
+    """
+    specs = [value.spec for value in next(iter(values.values()))]
+    small = [at for at, item in enumerate(specs) if item.nbytes <= MAX_PACKED_BYTES]
+    large = [at for at, item in enumerate(specs) if item.nbytes > MAX_PACKED_BYTES]
+    packed = [
+        [*(own[at] for at in large), *(engine.push(_PACKER, [own[at] for at in small], ctx) if small else ())]
+        for ctx, own in values.items()
+    ]
     # Every device starts before any is waited for.
     engine.report(engine.Event.RESULT)
     totals = reduce([[engine.on_device(buffer, ctx) for buffer in own] for ctx, own in zip(values, packed)])
-    home, first = next(iter(values.items()))
-    buffers = [engine.from_device(total, engine.device_for(home)) for total in totals]
-    return engine.push(_unpacker(tuple(value.spec for value in first)), buffers, home)
+    results: list[list[Value]] = []
+    for ctx, own in zip(values, totals if everywhere else totals[:1]):
+        device = engine.device_for(ctx)
+        sums = [engine.from_device(total, device) for total in own]
+        if small:
+            sums[len(large) :] = engine.push(_unpacker(tuple(specs[at] for at in small)), sums[len(large) :], ctx)
+        by_position = dict(zip(large + small, sums))
+        results.append([by_position[at] for at in range(len(specs))])
+        if results[1:]:
+            pair(results[0], results[-1], device)
+    return results[0]
 
 
-def _sum_alike(groups: Groups, contexts: Sequence[Context]) -> list[Value]:
+def _sum_alike(groups: Groups, contexts: Sequence[Context], everywhere: bool) -> list[Value]:
     """Sum groups whose arrays are all on `contexts`."""
     subtotals = {}
     for columns in positions_by(map(engine.device_for, contexts)).values():
@@ -120,11 +145,14 @@ def _sum_alike(groups: Groups, contexts: Sequence[Context]) -> list[Value]:
         # No collective spans a CPU and a GPU. The engine copies its inputs to where it runs.
         values = [value for row in zip(*subtotals.values()) for value in row]
         return engine.push(_adder(len(members)), values, contexts[0])
-    return sum_packed(subtotals, lambda parts: all_reduce(parts, members))
+    return sum_packed(subtotals, lambda parts: all_reduce(parts, members), everywhere)
 
 
-def sum_devices(groups: Groups) -> list[NDArray]:
-    """Return the sum of each group of arrays, on the context of its first. A group of one gives that array itself."""
+def sum_devices(groups: Groups, everywhere: bool = False) -> list[NDArray]:
+    """Return the sum of each group of arrays, on the context of its first. A group of one gives that array itself.
+
+    With `everywhere`, the other devices keep the sums that the collective has left on them, as twins.
+    """
     totals = [group[0] for group in groups]
     for contexts, positions in positions_by(tuple([array._ctx for array in group]) for group in groups).items():
         if len(contexts) > 1:
@@ -133,19 +161,6 @@ def sum_devices(groups: Groups) -> list[NDArray]:
                 if any(array._spec is not group[0]._spec for array in group):
                     found = [array._spec for array in group]
                     raise MXNetError(f"Arrays to be summed must have one shape and dtype, but they are {found}.")
-            for at, value in zip(positions, _sum_alike(alike, contexts)):
+            for at, value in zip(positions, _sum_alike(alike, contexts, everywhere)):
                 totals[at] = totals[at].result_class._holding(value, contexts[0])
     return totals
-
-
-def copy_out(sources: Sequence[NDArray], groups: Groups) -> None:
-    """Write each source into every array of its group, with one transfer for each other device."""
-    pairs = [(source, array) for source, group in zip(sources, groups) for array in group if array is not source]
-    values = [source.value for source, _ in pairs]
-    devices = [engine.device_for(array._ctx) for _, array in pairs]
-    for device, positions in positions_by(devices).items():
-        moving = [at for at in positions if values[at].device not in (None, device)]
-        if moving:
-            for at, data in zip(moving, device.put([engine.resolve(values[at]) for at in moving])):
-                values[at] = engine.from_device(data, device)
-    assign_all([array for _, array in pairs], values)

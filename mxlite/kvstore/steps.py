@@ -6,7 +6,7 @@ from typing import Any
 from .. import engine
 from ..ndarray import NDArray
 from ..optimizer import Updater
-from .collective import Groups
+from .replicas import Groups
 from .sync import store_for
 
 

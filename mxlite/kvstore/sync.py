@@ -3,17 +3,20 @@
 `weights` and `grads` hold one list for each parameter, with an array for each device.
 """
 
+import weakref
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..base import MXNetError, PathLike
+from ..engine import Value
 from ..ndarray import NDArray
 from ..optimizer import Optimizer, Updater, saving
 from ..optimizer.base import Index
 from ..optimizer.updater import WholeStep, restore, save_states, snapshot
 from .base import KVStoreBase, registry
-from .collective import Groups, copy_out, sum_devices
+from .collective import sum_devices
 from .kvstore import KVStore, check_kind, create
+from .replicas import Groups, Replicas, copy_out
 from .workers import Alone, Lockstep, Purpose
 
 
@@ -46,6 +49,7 @@ class Synchronizer:
         self._is_foreign = kvstore is not None and not isinstance(kvstore, KVStore)
         self._weights: dict[Any, NDArray] = {}
         self._lockstep = Lockstep(self._workers)
+        self._foreseen: tuple[list[weakref.ref[Value]], list[NDArray]] | None = None
 
     def set_optimizer(self, optimizer: Optimizer) -> None:
         """Use this optimizer from now on, with no states yet. Its indices are the parameters' positions."""
@@ -64,7 +68,7 @@ class Synchronizer:
 
     @property
     def updater(self) -> Updater:
-        """The first device's updater: the only one at work when gradients are summed."""
+        """The first device's updater: the only one with states of its own when gradients are summed."""
         if not self.updaters:
             raise MXNetError("There is no optimizer yet: call set_optimizer first.")
         return self.updaters[0]
@@ -88,13 +92,22 @@ class Synchronizer:
 
     def totals(self, grads: Groups, indices: Sequence[Index] | None = None) -> list[NDArray]:
         """Return each parameter's gradient, summed over devices and workers. `indices` say whose they are."""
+        if self._foreseen is not None:
+            (known, totals), self._foreseen = self._foreseen, None
+            if [value() for value in known] == [array.value for group in grads for array in group]:
+                return totals
         if not self._is_foreign:
-            return self._lockstep.sum(sum_devices(grads), self.optimizer)
+            return self._lockstep.sum(sum_devices(grads, everywhere=self._workers.size == 1), self.optimizer)
         totals = [group[0].copy() for group in grads]
         keys = range(len(grads)) if indices is None else map(self.optimizer._name_of, indices)
         for key, group, total in zip(keys, grads, totals):
             self.kvstore.pushpull(key, [array.copy() for array in group], out=total)
         return totals
+
+    def foresee(self, grads: Groups, totals: list[NDArray]) -> None:
+        """Have the next `step` take these sums, without an exchange, if the gradients are still what they are now."""
+        if self.kvstore is not None and (self.num_workers > 1 or not self._is_foreign):
+            self._foreseen = [weakref.ref(array.value) for group in grads for array in group], totals
 
     def step(self, indices: Sequence[Index], grads: Groups, weights: Groups) -> None:
         """Update every copy of each parameter by the sum of its gradients, which themselves stay as they are."""
@@ -103,8 +116,12 @@ class Synchronizer:
             return
         totals, firsts = self.totals(grads, indices), [group[0] for group in weights]
         with WholeStep():
-            self.updater(list(indices), totals, firsts)
+            if self._num_devices > 1 and weights and type(self.updater) is Updater:
+                self.updater(list(indices), totals, firsts, Replicas(weights).overwrite)
+            else:
+                self.updater(list(indices), totals, firsts)
             del totals
+            # This sends only the weights of an optimizer that runs Python of its own, once for each parameter.
             copy_out(firsts, weights)
         self._lockstep.align(weights)
         for idle in self.updaters[1:]:

@@ -4,7 +4,8 @@ from typing import Any
 
 from ..base import MXNetError, as_list
 from .base import KVStoreBase
-from .collective import copy_out, sum_devices
+from .collective import sum_devices
+from .replicas import copy_out
 
 
 @KVStoreBase.register

@@ -1,6 +1,8 @@
 """Exchanges between the workers of a distributed run.
 
-Collectives that do not match would hang or crash, so before each one the workers compare what they are about to do.
+Collectives that do not match would hang or crash, so the workers first compare what they are about to do, in a *roll
+call*. Once they have made the same sum twice running, all expect it again, and the roll call travels in that sum. A
+worker that has come for something else then gives zeros to it, so the collectives still match.
 """
 
 import contextlib
@@ -8,7 +10,7 @@ import enum
 import functools
 import zlib
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -18,7 +20,8 @@ from ..base import MXNetError
 from ..engine import Spec, cluster
 from ..ndarray import NDArray
 from ..optimizer import Optimizer
-from .collective import Groups, all_reduce, copy_out, sum_packed
+from .collective import all_reduce, sum_packed
+from .replicas import Groups, copy_out
 
 
 class Purpose(enum.IntEnum):
@@ -40,6 +43,14 @@ _DOING: dict[int, str] = {
     Purpose.EPOCH: "has finished an epoch",
     Purpose.EXIT: "has finished its program",
 }
+
+
+class _Sum(NamedTuple):
+    """A sum that all workers have made: its signature, each one's device, and the shapes and dtypes of its buffers."""
+
+    signature: int
+    members: tuple[Any, ...]
+    buffers: tuple[Spec, ...]
 
 
 class Alone:
@@ -72,6 +83,9 @@ class Workers(Alone):
         self.rank, self.size = jax.process_index("cpu"), jax.process_count("cpu")
         self._cpus = tuple(jax.local_devices(rank, "cpu")[0] for rank in range(self.size))
         self._lost = ""
+        # These follow from the roll calls alone, so they are the same for every worker.
+        self._latest: _Sum | None = None
+        self._expected: _Sum | None = None
         self.meet(Purpose.BARRIER)
         cluster.farewells.append(self._farewell)
 
@@ -89,21 +103,41 @@ class Workers(Alone):
             f"Start all workers again, from the last checkpoint. ({self._lost})"
         ) from None
 
-    def _table(self, row: np.ndarray) -> np.ndarray:
-        """Return every worker's `row`, by rank."""
-        table = np.zeros((self.size, row.size), row.dtype)
-        table[self.rank] = row
-        (total,) = all_reduce([[jax.device_put(table.ravel(), self._cpus[self.rank])]], self._cpus)
-        return np.asarray(total).reshape(table.shape)
+    def _table(self, row: np.ndarray, buffers: Sequence[jax.Array] = (), members: Any = None) -> Any:
+        """Return every worker's `row` of uint32, by rank, and the sums of any `buffers` over the devices `members`."""
+        members = members or self._cpus
+        # As halves, which float32 holds exactly, the numbers can share a message with gradients.
+        table = np.zeros((self.size, 2 * row.size), np.float32)
+        table[self.rank] = row.view(np.uint16)
+        ((total, *sums),) = all_reduce([[jax.device_put(table.ravel(), members[self.rank]), *buffers]], members)
+        return np.asarray(total).astype(np.uint16).view(np.uint32).reshape(self.size, -1), sums
 
-    def _roll_call(self, purpose: Purpose, signature: int = 0, own: int = 0, settings: int = 0) -> list[list[int]]:
-        """Return, for each argument, every worker's value."""
-        return self._table(np.array([purpose, signature, own, settings], np.uint32)).T.tolist()
+    def _roll_call(self, row: Sequence[int], buffers: Sequence[jax.Array] = ()) -> tuple[Any, list[jax.Array]]:
+        """Return every worker's purpose, signature, own number and settings, and the sums if all expected them."""
+        numbers, expected, self._expected = np.array(row, np.uint32), self._expected, None
+        if expected is None:
+            return self._table(numbers)[0].T.tolist(), []
+        device = expected.members[self.rank]
+        if not buffers or (row[1], buffers[0].device) != (expected.signature, device):
+            with jax.enable_x64(True):
+                buffers = jax.device_put([np.zeros(item.shape, item.dtype) for item in expected.buffers], device)
+        table, sums = self._table(numbers, buffers, expected.members)
+        is_met = (table[:, 1] == expected.signature).all() and table[:, 2].tolist() == [d.id for d in expected.members]
+        return table.T.tolist(), sums if is_met else []
 
-    def meet(self, purpose: Purpose, signature: int = 0, own: int = 0, settings: int = 0) -> list[int]:
-        """Wait for every worker, check that their purposes and signatures agree, and return each one's `own`."""
+    def meet(self, purpose: Purpose, own: int = 0) -> list[int]:
+        """Wait for every worker, check that their purposes agree, and return each one's `own`."""
+        return self._agree(purpose, 0, own, 0)[0]
+
+    def _agree(
+        self, purpose: Purpose, signature: int, own: int, settings: int, buffers: Sequence[jax.Array] = ()
+    ) -> tuple[list[int], list[jax.Array]]:
+        """Hold a roll call and check it. Return each worker's `own`, and the sums of `buffers` if they are made."""
+        self._latest = None
         with self._exchanging():
-            purposes, signatures, owns, brought = self._roll_call(purpose, signature, own, settings)
+            (purposes, signatures, owns, brought), sums = self._roll_call((purpose, signature, own, settings), buffers)
+        if Purpose.EXIT in purposes:
+            cluster.follow_out()
         self.unanimous = len(set(brought)) == 1
         for rank in range(self.size):
             if purposes[rank] != purpose:
@@ -117,7 +151,7 @@ class Workers(Alone):
                     f"Workers {self.rank} and {rank} are exchanging arrays of different shapes or dtypes. All must "
                     "train the same parameters of the same model at each step."
                 )
-        return owns
+        return owns, sums
 
     def sum(self, arrays: list[NDArray], purpose: Purpose = Purpose.SUM, settings: int = 0) -> list[NDArray]:
         if not arrays:
@@ -126,10 +160,16 @@ class Workers(Alone):
         device = engine.device_for(home).jax_device
         signature = _signature(tuple(array._spec for array in arrays), device.platform)
 
-        def reduce(parts: list[list[jax.Array]]) -> list[jax.Array]:
-            members = _devices(device.platform, tuple(self.meet(purpose, signature, device.id, settings)))
-            with self._exchanging():
-                return jax.block_until_ready(all_reduce(parts, members))
+        def reduce(parts: list[list[jax.Array]]) -> list[list[jax.Array]]:
+            latest = self._latest
+            ids, sums = self._agree(purpose, signature, device.id, settings, parts[0])
+            members = _devices(device.platform, tuple(ids))
+            if not sums:
+                with self._exchanging():
+                    (sums,) = jax.block_until_ready(all_reduce(parts, members))
+            self._latest = _Sum(signature, members, tuple(engine.spec(part.shape, part.dtype) for part in sums))
+            self._expected = latest if latest == self._latest else None
+            return [sums]
 
         totals = sum_packed({home: [array.value for array in arrays]}, reduce)
         return [array.result_class._holding(total, home) for array, total in zip(arrays, totals)]
@@ -145,7 +185,7 @@ class Workers(Alone):
         # Each size of buffer costs a compile.
         padded = data.ljust(max(1024, 1 << max(lengths).bit_length()), b"\0")
         with self._exchanging():
-            table = self._table(np.frombuffer(padded, np.uint32))
+            table, _ = self._table(np.frombuffer(padded, np.uint32))
         return [row.tobytes()[:length] for row, length in zip(table, lengths)]
 
     def _farewell(self) -> None:
@@ -153,7 +193,7 @@ class Workers(Alone):
         if self._lost:
             cluster.abandon()
         try:
-            while set(self._roll_call(Purpose.EXIT)[0]) != {Purpose.EXIT}:
+            while set(self._roll_call((Purpose.EXIT, 0, 0, 0))[0][0]) != {Purpose.EXIT}:
                 pass
         except (jax.errors.JaxRuntimeError, ValueError) as error:
             # After half an hour Gloo stops waiting, and JAX's own shutdown takes over.
@@ -185,7 +225,8 @@ class Lockstep:
 
 @functools.lru_cache(maxsize=256)
 def _signature(specs: Sequence[Spec], platform: str) -> int:
-    return zlib.crc32(repr((specs, platform)).encode())
+    """Return a number for arrays like these. It is odd, unlike the 0 that goes with other purposes."""
+    return zlib.crc32(repr((specs, platform)).encode()) | 1
 
 
 @functools.lru_cache(maxsize=64)

@@ -12,6 +12,8 @@ import numpy as np
 from .. import engine
 from ..engine import Kernel, Value
 from ..gradients.sources import Gradients
+from ..kvstore.replicas import push_alike
+from ..kvstore.sync import Synchronizer
 from ..ndarray import NDArray
 from ..ndarray.cell import assign_all
 from ..ops import cpu
@@ -23,11 +25,15 @@ _HEADROOM = 2.0**32
 
 
 class Seen(NamedTuple):
-    """One optimizer's gradients. `summed` adds them up over devices and workers, and it multiplies by `rescale`."""
+    """One optimizer's gradients. `summed` adds them up over devices and workers, and it multiplies by `rescale`.
+
+    `sync` is what will sum them for the update.
+    """
 
     gradients: Gradients
     summed: Callable[[Gradients], list[NDArray]]
     rescale: float
+    sync: Synchronizer | None
 
     def frozen(self) -> "Seen":
         """Return them as they are now, which copies nothing yet."""
@@ -36,17 +42,23 @@ class Seen(NamedTuple):
 
 def clip(optimizers: Sequence[Seen], bound: float) -> Value:
     """Scale the stored gradients so that the joint norm is at most `bound`, and return the factor. Nothing waits."""
-    lengths = []
-    for seen in optimizers:
-        if totals := seen.summed(seen.gradients):
+    lengths, sums = [], [seen.summed(seen.gradients) for seen in optimizers]
+    for seen, totals in zip(optimizers, sums):
+        if totals:
             lengths += engine.push(
                 _MEASURING, [total.value for total in totals], totals[0].context, [seen.rescale / bound]
             )
-    for seen in optimizers:
-        for arrays in zip(*seen.gradients.values()):
+    for seen, totals in zip(optimizers, sums):
+        grads = list(seen.gradients.values())
+        for arrays in zip(*grads):
             inputs = [*(array.value for array in arrays), *lengths]
             *scaled, factor = engine.push(_scaling(len(arrays)), inputs, arrays[0].context)
             assign_all(arrays, scaled)
+        # Scaling the sums too saves the update a second exchange.
+        if seen.sync is not None and totals and totals[0] is not grads[0][0]:
+            inputs, contexts = [*(total.value for total in totals), *lengths], [array.context for array in grads[0]]
+            assign_all(totals, push_alike(_scaling(len(totals)), inputs, contexts)[:-1])
+            seen.sync.foresee(grads, totals)
     return factor
 
 

@@ -65,7 +65,9 @@ class Stepper:
 
     def _seen(self) -> list[norms.Seen]:
         return [
-            norms.Seen(named, functools.partial(_summed, part), float(getattr(part._optimizer, "rescale_grad", 1)))
+            norms.Seen(
+                named, functools.partial(_summed, part), float(getattr(part._optimizer, "rescale_grad", 1)), part._sync
+            )
             for part in self._module._parts()
             if (named := part.named_gradients())
         ]
@@ -73,5 +75,5 @@ class Stepper:
 
 def _summed(part: "Module", gradients: Gradients) -> list[NDArray]:
     if part._sync is None or part._sync.num_workers == 1:
-        return sum_devices(list(gradients.values()))
+        return sum_devices(list(gradients.values()), everywhere=True)
     return part._sync.totals(list(gradients.values()), [part._synchronized.indices[name] for name in gradients])

@@ -45,7 +45,8 @@ class Training:
         self.module, self.arguments = module, arguments
         self.team = Team(next((part._sync for part in module._parts()), None))
         self.stepper = Stepper(module, arguments.accumulate, arguments.clip_global_norm)
-        self.standing = Standing(arguments.begin_epoch, given)
+        # All workers start from the first one's weights, so only its `given` counts.
+        self.standing = Standing(arguments.begin_epoch, self.team.gather(given)[0] if arguments.checkpoint else given)
         self.watchers = [] if arguments.eval_data is None else arguments.watchers
         self.checkpoints: Checkpoints | None = None
         self.log: EventLog | None = None
@@ -105,6 +106,8 @@ class Training:
         module.logger.info('Resuming after epoch %d, from "%s"', begin, prefix)
         if given not in (None, self.standing.given):
             set_given(module, arguments)
+            for owner in module._owners() if self.team.size > 1 else ():
+                owner._sync.broadcast(owner._exec_group.param_names, owner._exec_group.param_arrays)
             self.standing.given = given
             warn(
                 f"arg_params differ from those of the run under {prefix}, and replace its weights after epoch {begin}."

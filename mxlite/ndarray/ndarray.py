@@ -196,7 +196,7 @@ class NDArray(Differentiable, overloads.Arithmetic, OperatorMethods):
         """Copy into an array of the same shape, converting to its dtype, or into a new array on a context."""
         if isinstance(other, Context):
             if is_watched():
-                return invoke("_copyto", (self,), {}, ctx=other)
+                return invoke("_copyto", (self._sent_to(other),), {}, ctx=other)
             return self.result_class._holding(engine.place(self.value, other), other)
         if not isinstance(other, Cell):
             raise TypeError(f"copyto() takes an NDArray or a Context, not {type(other).__name__}.")
@@ -204,9 +204,15 @@ class NDArray(Differentiable, overloads.Arithmetic, OperatorMethods):
             raise MXNetError(f"An array of shape {self.shape} cannot be copied into one of shape {other.shape}.")
         source = self if other._spec is self._spec else self.astype(other._spec.dtype)
         if is_watched():
-            return invoke("_copyto", (source,), {}, out=other, ctx=other._ctx)
+            return invoke("_copyto", (source._sent_to(other._ctx),), {}, out=other, ctx=other._ctx)
         other.assign(engine.place(source.value, other._ctx))
         return other
+
+    def _sent_to(self, ctx: Context) -> Any:
+        """Return the input for a recorded copy. A GPU that read a host value itself would keep it for good."""
+        if ctx.device_type != "gpu" or state.tracer is not None:
+            return self
+        return self.result_class._holding(engine.place(self.value, ctx), self._ctx, self._node)
 
     def as_in_context(self, context: Context) -> Any:
         """Return the array itself if it is on `context`, and otherwise a copy there."""

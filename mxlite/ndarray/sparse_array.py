@@ -87,6 +87,8 @@ class BaseSparseNDArray(NDArray):
     def copyto(self, other: NDArray | Context) -> Any:
         """Copy into an array of any storage, or into a new sparse array on a context."""
         if isinstance(other, Context) and not needs_gradient(self):
+            if other.device_type == "gpu":
+                engine.device_for(other)  # a missing one is refused at once
             return from_record(self.record, other)
         if isinstance(other, type(self)) and other.shape == self.shape and not is_watched():
             check_writable(other)

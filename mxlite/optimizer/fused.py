@@ -1,6 +1,6 @@
 """Running an optimizer's pure rule on many parameters, as one kernel."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .. import engine
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 # What names a parameter: its position, or in a key-value store its key.
 Index = Any
 Hypers = dict[str, Any]
+# Pushes a kernel on inputs and numbers, and writes its outputs into the targets.
+Write = Callable[[engine.Kernel, Sequence[NDArray], Sequence[NDArray], Sequence[float]], None]
 
 # The most parameters in one kernel. The time to compile a far larger program grows with the square of its size.
 MAX_GROUP = 256
@@ -37,6 +39,7 @@ def apply(
     states: Sequence[Any],
     multi_precision: bool,
     heavy: bool = False,
+    write: Write = overwrite,
 ) -> None:
     """Push the update of these parameters. It and the counts take effect together, or not at all."""
     kind = type(optimizer)
@@ -57,7 +60,7 @@ def apply(
             for at, call in enumerate(calls):
                 if at:
                     engine.report(engine.Event.UPDATE)
-                overwrite(*call)
+                write(*call)
         except Exception as error:
             optimizer.__dict__.update(attributes)
             optimizer._index_update_count.clear()

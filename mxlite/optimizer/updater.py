@@ -8,6 +8,7 @@ from ..context import Context
 from ..engine.host.signals import Uninterrupted
 from ..formats.atomic import atomic_write
 from ..ndarray import NDArray
+from ..ndarray.dispatch import overwrite
 from . import fused, saving
 from .attaching import parts, tie
 from .base import Index, Optimizer, is_group
@@ -44,8 +45,11 @@ class Updater:
         self._source = "the states"
         self._ties = optimizer._ties
 
-    def __call__(self, index: Any, grad: Any, weight: Any) -> None:
-        """Update in place. For lists, a built-in optimizer makes one kernel, to which a training step can be joined."""
+    def __call__(self, index: Any, grad: Any, weight: Any, write: fused.Write = overwrite) -> None:
+        """Update in place. For lists, a built-in optimizer makes one kernel, to which a training step can be joined.
+
+        `write` is what pushes that kernel.
+        """
         several = is_group(index)
         indices, grads, weights = (index, grad, weight) if several else ([index], [grad], [weight])
         if not len(indices) == len(grads) == len(weights):
@@ -63,7 +67,7 @@ class Updater:
         for part in [optimizer] if is_pure else [part for part in parts(optimizer) if COUNTS in vars(part)]:
             part._set_current_context(weights[0].context.device_id)
         if is_pure and len(set(indices)) == len(indices):
-            fused.apply(optimizer, indices, weights, grads, states, multi_precision=True, heavy=several)
+            fused.apply(optimizer, indices, weights, grads, states, multi_precision=True, heavy=several, write=write)
             return
         with WholeStep():
             for arguments in self._calls(list(zip(indices, weights, grads, states))):

@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 
 import pytest
@@ -44,3 +45,21 @@ while not os.path.exists(sys.argv[1]):
 def test_mistakes_are_named(arguments, words, capsys):
     assert main(["launch", *arguments]) == 1
     assert words in capsys.readouterr().err
+
+
+def test_the_worker_whose_program_ended_first_is_named_even_if_its_process_ends_last(capsys):
+    code = """
+notes = os.environ['MXLITE_DEPARTURES']
+while rank == 0 and not os.path.getsize(notes):
+    time.sleep(0.01)
+print(rank, file=open(notes, 'a'), flush=True)
+time.sleep(0.2 * rank)
+sys.exit(1)"""
+    assert launch(2, code) == 1
+    assert "worker 1 exited" in capsys.readouterr().err
+
+
+def test_a_failure_stops_the_others_without_posix_signals(monkeypatch):
+    for owner, name in ((signal, "SIGHUP"), (signal, "SIGKILL"), (os, "killpg")):
+        monkeypatch.delattr(owner, name)
+    assert launch(2, "time.sleep(600 * rank); sys.exit(4)") == 4

@@ -18,7 +18,7 @@ from small_networks import assert_close
 import mxlite as mx
 
 WORKER = Path(__file__).with_name("worker.py")
-ENVIRONMENT = {**os.environ, "PYTHONPATH": str(WORKER.parents[1])}
+ENVIRONMENT = {**os.environ, "PYTHONPATH": os.pathsep.join([str(WORKER.parents[1]), str(Path(mx.__file__).parents[1])])}
 PROGRAM = runpy.run_path(str(WORKER))
 HAS_SS = shutil.which("ss") is not None
 
@@ -97,8 +97,14 @@ def test_a_stop_after_an_epoch_reaches_every_worker(healthy):
 
 def test_accumulated_gradients_are_exchanged_once_an_update(healthy):
     one_batch, three_accumulated, three_updates = healthy[0]["collectives"]
-    # An update is a comparison of purposes, and one sum for all parameters.
-    assert one_batch == three_accumulated == three_updates - 2 * 2
+    assert one_batch == three_accumulated < three_updates == healthy[0]["collectives with clipping"]
+
+
+def test_the_roll_call_travels_in_a_sum_that_repeats(healthy):
+    for worker in healthy:
+        counts, totals = zip(*worker["changing sums"])
+        assert counts == (2, 2, 1, 1, 2, 2, 1, 1, 2, 2, 2, 1)
+        assert totals == ([3, 2],) * 7 + ([],) + ([3, 2],) * 4
 
 
 def test_the_store_sums_over_devices_and_workers_and_obeys_rank_0(healthy):

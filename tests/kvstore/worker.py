@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from sys import exit as leave
 
 import numpy as np
 from small_networks import MOMENTUM, NET, START, X, Y, scores, start, weights
@@ -62,6 +63,16 @@ def exchanged(store, **options):
     return traffic.collectives - before
 
 
+def changing_sums(store):
+    """Return the collectives and the result of each of a list of sums, with a barrier where the size is 0."""
+    found = []
+    for size in (2, 2, 2, 2, 3, 3, 3, 0, 3, 200_000, 200_000, 200_000):
+        before, arrays = traffic.collectives, [mx.nd.full(size or 1, store.rank + 1), mx.nd.ones(1, dtype="int64")]
+        totals = store._workers.sum(arrays) if size else store._barrier() or []
+        found.append((traffic.collectives - before, [np.unique(total.asnumpy()).item() for total in totals]))
+    return found
+
+
 def sockets():
     listing = subprocess.run(["ss", "-tuanpH"], capture_output=True, text=True, check=True).stdout
     return [line.split()[1:6] for line in listing.splitlines() if f"pid={os.getpid()}," in line]
@@ -105,6 +116,8 @@ def healthy(store, folder):
         "plain descent": fit(store, optimizer="sgd"),
         "accumulated": fit(store, accumulate=3, optimizer="sgd"),
         "collectives": [exchanged(store, batches=1), exchanged(store, accumulate=3), exchanged(store)],
+        "collectives with clipping": exchanged(store, clip_global_norm=0.1),
+        "changing sums": changing_sums(store),
         "normalized": fit(store, net=normalized),
         "noisy": fit(store, optimizer="sgld"),
         "trainer": gluon(store),
@@ -137,9 +150,8 @@ def early_exit(store, folder):
 
 
 def failing_exit(store, folder):
-    if store.rank == 0:
-        sys.exit(3)
-    time.sleep(600)
+    """The other worker expects a sum, and fails too."""
+    fit(store, epochs=1, batch_end_callback=lambda where: store.rank == 0 and where.nbatch == 1 and leave(3))
 
 
 def stuck(store, folder):

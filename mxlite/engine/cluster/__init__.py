@@ -2,5 +2,5 @@
 
 from .environment import is_described, place
 from .joining import join, join_early
-from .leaving import farewells
+from .leaving import farewells, follow_out
 from .watchdog import abandon, deadline

@@ -14,6 +14,8 @@ _RANK = ("MXLITE_RANK", "DMLC_WORKER_ID", "DMLC_TASK_ID", "DMLC_RANK")
 _SIZE = ("MXLITE_NUM_WORKERS", "DMLC_NUM_WORKER")
 # Set by a worker for its children, which inherit its place in the run and must not take it.
 TAKEN = "MXLITE_PLACE_TAKEN"
+# Set by `mxlite launch`: a file to which each worker adds its rank when its program is over.
+DEPARTURES = "MXLITE_DEPARTURES"
 WEEK = 7 * 24 * 3600
 
 

@@ -14,8 +14,8 @@ import time
 import jax
 
 from ...base import MXNetError, suggest
+from ..host.threads import starting_as_batch
 from .environment import TAKEN, WEEK, Place, identity, is_described, place, timeout
-from .leaving import noting_exit
 from .watchdog import deadline
 
 _DETECTORS = ("slurm", "ompi", "mpi4py")
@@ -44,7 +44,6 @@ def join() -> bool:
             return False
         _connect(given, "deactivate" if given else detector)
         os.environ[TAKEN] = identity()
-        sys.exit = noting_exit
         return True
 
 
@@ -70,7 +69,10 @@ def _connect(given: Place | None, detector: str | None) -> None:
                 shutdown_timeout_seconds=WEEK,
             )
             _choose_interface(given.host if given and given.is_loopback else None, os.environ.get("DMLC_INTERFACE"))
-            jax.local_devices()
+            # Gloo's thread spins while the sender holds a lock. If it could take the sender's core as it wakes, each
+            # message would cost a whole time slice, about 4 ms.
+            with starting_as_batch():
+                jax.local_devices()
     except MXNetError:
         raise
     except (RuntimeError, ValueError) as error:

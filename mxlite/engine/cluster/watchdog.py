@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from typing import NoReturn
 
-from .environment import timeout
+from .environment import DEPARTURES, timeout
 
 _waits: list[tuple[float, str]] = []
 _watcher: threading.Thread | None = None
@@ -40,9 +40,16 @@ def _watch() -> None:
                 )
 
 
-def abandon(message: str = "", status: int = 1) -> NoReturn:
+def note_departure() -> None:
+    """Tell `mxlite launch` that this worker's program is over. The process may end only after those of the others."""
+    with contextlib.suppress(KeyError, OSError), open(os.environ[DEPARTURES], "a") as notes:
+        print(os.environ["MXLITE_RANK"], file=notes)
+
+
+def abandon(message: str = "") -> NoReturn:
     """End the process without JAX's shutdown, which waits for every other worker."""
+    note_departure()
     with contextlib.suppress(OSError, ValueError):
         sys.stdout.flush()
         print(message, end="\n" if message else "", file=sys.stderr, flush=True)
-    os._exit(status)
+    os._exit(1)

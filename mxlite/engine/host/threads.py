@@ -4,25 +4,48 @@ import contextlib
 import functools
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 
+def _is_wanted() -> bool:
+    return os.environ.get("MXLITE_BATCH_THREADS") != "0" and hasattr(os, "SCHED_BATCH")
+
+
+def _switch(thread: int, old: int, new: int) -> bool:
+    """Give a thread the policy `new` if it has `old`, and return whether that was done."""
+    with contextlib.suppress(OSError):  # the thread has ended, or a sandbox forbids it
+        if os.sched_getscheduler(thread) == old:
+            os.sched_setscheduler(thread, new, os.sched_param(0))
+            return True
+    return False
+
+
+@contextlib.contextmanager
+def starting_as_batch() -> Iterator[None]:
+    """On Linux, have the threads that the block starts wait for a core when they wake. They inherit that."""
+    is_switched = _is_wanted() and _switch(0, os.SCHED_OTHER, os.SCHED_BATCH)
+    try:
+        yield
+    finally:
+        if is_switched:
+            _switch(0, os.SCHED_BATCH, os.SCHED_OTHER)
+
+
 @functools.cache
 def mark_as_batch() -> None:
-    """On Linux, have those threads wait for a core when they wake. Their share of the processor stays the same.
+    """On Linux, have XLA's arithmetic threads wait for a core when they wake. Their share of it stays the same.
 
     There is one for each core. By default a waking one interrupts Python, which is preparing the next small step.
     """
     tasks = Path("/proc/self/task")
-    if os.environ.get("MXLITE_BATCH_THREADS") == "0" or not hasattr(os, "SCHED_BATCH") or not os.access(tasks, os.R_OK):
+    if not _is_wanted() or not os.access(tasks, os.R_OK):
         return
-    for thread in map(int, os.listdir(tasks)):
-        with contextlib.suppress(OSError):  # the thread has ended, or a sandbox forbids it
-            name = (tasks / str(thread) / "comm").read_bytes()
-            if b"XLAEigen" in name and os.sched_getscheduler(thread) == os.SCHED_OTHER:
-                os.sched_setscheduler(thread, os.SCHED_BATCH, os.sched_param(0))
+    for thread in os.listdir(tasks):
+        with contextlib.suppress(OSError):  # the thread has ended
+            if b"XLAEigen" in (tasks / thread / "comm").read_bytes():
+                _switch(int(thread), os.SCHED_OTHER, os.SCHED_BATCH)
 
 
 class _Blas:

@@ -10,6 +10,7 @@ import numpy as np
 from ... import autograd, initializer, ndarray, symbol
 from ...base import MXNetError, Shape, as_dtype, as_list, warn
 from ...context import Context, as_context, cpu
+from ...engine import device_for
 from ...ndarray import NDArray, dispatch
 from ...ops.core.operation import merge_shapes
 from ...util import is_np_array, is_np_shape
@@ -44,6 +45,9 @@ def as_contexts(ctx: Contexts) -> list[Context]:
     contexts = list(dict.fromkeys(map(as_context, as_list(ctx))))
     if not contexts:
         raise MXNetError("The list of contexts is empty: give at least one, such as [mx.cpu()].")
+    for context in contexts:
+        if context.device_type == "gpu":
+            device_for(context)  # a missing one is refused now, even if the values come later
     return contexts
 
 
