@@ -72,7 +72,7 @@ def _summing(members: tuple[Any, ...]) -> tuple[NamedSharding, Callable[..., Any
 
     def total(*buffers: Any) -> list[Any]:
         # Each buffer is a message. Short ones of one dtype, such as a note and a pack, share the first.
-        sums = {}
+        sums: dict[int, Any] = {}
         is_short = (buffer.ndim == 1 and buffer.nbytes <= MAX_PACKED_BYTES for buffer in buffers)
         kinds = (buffer.dtype.name if short else at for at, (buffer, short) in enumerate(zip(buffers, is_short)))
         for positions in positions_by(kinds).values():

@@ -66,8 +66,9 @@ def layer_norms(optimizers: Sequence[Seen], factor: Value | None) -> dict[str, f
     """Wait for gradients, and return each one's norm as it was before `clip` scaled it by `factor`."""
     scaled = 1.0 if factor is None else float(engine.read(factor)[0])
     undone = 1 / scaled if scaled else math.nan
+    # np.linalg.norm would wake the matrix library's threads, which then spin through the next steps.
     return {
-        name: float(np.linalg.norm(total.asnumpy().astype("float64").ravel())) * abs(seen.rescale) * undone
+        name: math.sqrt(np.square(total.asnumpy(), dtype="float64").sum()) * abs(seen.rescale) * undone
         for seen in optimizers
         for name, total in zip(seen.gradients, seen.summed(seen.gradients))
     }
