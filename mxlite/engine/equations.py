@@ -1,9 +1,8 @@
-"""A jaxpr as a flat list of JAX's primitives, from which parts can be taken and run."""
+"""A jaxpr as a flat list of JAX's primitives."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 from jax.extend.core import Literal
 
 # Primitives that only call a function, and the parameter that holds it.
@@ -58,45 +57,11 @@ class Equations:
             names.update(zip(item.outvars, outputs))
         return read(jaxpr.outvars)
 
-    def leading_to(self, outputs: Sequence[int], given: Container[int]) -> tuple[list[Equation], dict[int, None]]:
-        """Return the equations that compute `outputs` if `given` need no computing, and all the values involved."""
+    def leading_to(self, outputs: Sequence[int]) -> tuple[list[Equation], dict[int, None]]:
+        """Return the equations that compute `outputs`, and all the values involved."""
         found, read = [], dict.fromkeys(outputs)
         for equation in reversed(self.equations):
-            if any(item in read and item not in given for item in equation.outputs):
+            if any(item in read for item in equation.outputs):
                 found.append(equation)
                 read.update(dict.fromkeys(equation.inputs))
         return found[::-1], read
-
-
-class Excerpt:
-    """The function from some values of a jaxpr to others. Excerpts that compute the same compare equal."""
-
-    def __init__(self, whole: Equations, inputs: list[int], outputs: list[int]) -> None:
-        self.equations, read = whole.leading_to(outputs, set(inputs))
-        self.constants = {item: whole.constants[item] for item in read if item in whole.constants}
-        self.inputs, self.outputs = inputs, outputs
-        self.input_types = [whole.types[item] for item in inputs]
-
-    def __call__(self, *arrays: Any) -> list[Any]:
-        values = {**self.constants, **dict(zip(self.inputs, arrays))}
-        for primitive, parameters, inputs, outputs in self.equations:
-            results = primitive.bind(*(values[item] for item in inputs), **parameters)
-            values.update(zip(outputs, results if primitive.multiple_results else [results]))
-        return [values[item] for item in self.outputs]
-
-    def _contents(self) -> tuple[Any, ...]:
-        made = [item for equation in self.equations for item in equation.outputs]
-        place = {item: at for at, item in enumerate([*self.inputs, *self.constants, *made])}
-        arrays = map(np.asarray, self.constants.values())
-        return (
-            self.input_types,
-            [(array.dtype, array.shape, array.tobytes()) for array in arrays],
-            [(item.primitive, item.parameters, [place[source] for source in item.inputs]) for item in self.equations],
-            [place[item] for item in self.outputs],
-        )
-
-    def __hash__(self) -> int:
-        return hash((*self.input_types, len(self.equations)))
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Excerpt) and self._contents() == other._contents()

@@ -24,7 +24,6 @@ class Kernel:
     Attributes:
         heavy: Slow to compile, so it joins a program whose structure is kept stable.
         donates: Pairs of (input, output) positions, where the output replaces the input and may take its buffer.
-        fixed: Inputs that will probably be the same next time, so that work on them alone is worth keeping.
         operations: Roughly how many operators the function holds.
     """
 
@@ -32,7 +31,6 @@ class Kernel:
     name: str
     heavy: bool = False
     donates: tuple[tuple[int, int], ...] = ()
-    fixed: tuple[int, ...] = ()
     operations: int = 1
 
 

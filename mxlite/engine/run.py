@@ -124,7 +124,7 @@ class Run:
             for index in stage.copied:
                 inputs[index] = self._device.put(inputs[index])
             own = np.array(list(map(numbers.__getitem__, stage.numbers)), np.float64) if stage.numbers else None
-            results = executable(inputs, own, map(self._values.__getitem__, stage.inputs))
+            results = executable(inputs, own)
             # A CPU reports a lack of memory only when the run has ended.
             if stage.program.watched and not stage.program.has_run:
                 jax.block_until_ready(results)

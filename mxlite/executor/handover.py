@@ -53,9 +53,14 @@ def note_learning(arrays: Sequence[NDArray], weights: Sequence[int]) -> None:
 
 
 def predict(
-    kernel: OperatorKernel, weights: Sequence[NDArray], inputs: list[Value], ctx: Context, numbers: Sequence[float]
+    kernel: OperatorKernel,
+    fixed: tuple[int, ...],
+    weights: Sequence[NDArray],
+    inputs: list[Value],
+    ctx: Context,
+    numbers: Sequence[float],
 ) -> list[Value] | None:
-    """Return a kernel's outputs, or None to leave it to the engine. `weights` are the arrays of its fixed inputs."""
+    """Return a kernel's outputs, or None to leave it to the engine. `weights` are the arrays of the inputs `fixed`."""
     mode, device = policy.settings.mode, engine.queue_for(ctx).device
     if mode == "never" or not (kernel.heavy and device.is_cpu and is_installed()):
         return None
@@ -66,7 +71,7 @@ def predict(
     try:
         step = known_steps.heavy(kernel, INTERPRETED, len(numbers), *map(_SPEC, inputs))
         for is_free in (True, False):
-            form = _form_for(kernel, step.inputs, is_free)
+            form = _form_for(kernel, fixed, step.inputs, is_free)
             outputs = None if form.is_refused else _lease_for(form, weights).run(step, inputs, numbers)
             if not form.needs_sizes:
                 break
@@ -79,11 +84,12 @@ class _Form:
     """A kernel for inputs of some dtypes and shapes, in which None is a free size.
 
     Attributes:
+        fixed: The positions of the weights among the inputs.
         needs_sizes: It has been refused, but might do with all sizes fixed.
     """
 
-    def __init__(self, kernel: OperatorKernel, types: tuple[tuple[np.dtype, Any], ...]) -> None:
-        self.kernel, self._types = kernel, types
+    def __init__(self, kernel: OperatorKernel, fixed: tuple[int, ...], types: tuple[tuple[np.dtype, Any], ...]) -> None:
+        self.kernel, self.fixed, self._types = kernel, fixed, types
         self.is_refused = any(is_float(dtype) and dtype.itemsize < 4 for dtype, _ in types)
         self.needs_sizes = False
 
@@ -95,7 +101,7 @@ class _Form:
         stretch = self.kernel.code(())
         try:
             if not (lacking := writing.lacking(stretch, len(self._types))):
-                return session.Blueprint(stretch, self._types, self.kernel.fixed)
+                return session.Blueprint(stretch, self._types, self.fixed)
             _log.debug("A prediction stays on JAX: ONNX has no %s.", lacking[0].operation.op.name)
         except Exception as error:
             self.needs_sizes = isinstance(error, writing.Untranslatable)
@@ -108,10 +114,10 @@ _form = functools.lru_cache(maxsize=policy.HEAVY_STEPS_KEPT)(_Form)
 
 
 @functools.lru_cache(maxsize=policy.HEAVY_STEPS_KEPT)
-def _form_for(kernel: OperatorKernel, specs: tuple[Spec, ...], is_free: bool) -> _Form:
-    fixed = set(kernel.fixed if is_free else range(len(specs)))
-    shapes = (item.shape if at in fixed else (None,) * len(item.shape) for at, item in enumerate(specs))
-    return _form(kernel, tuple(zip((item.dtype for item in specs), shapes)))
+def _form_for(kernel: OperatorKernel, fixed: tuple[int, ...], specs: tuple[Spec, ...], is_free: bool) -> _Form:
+    sized = set(fixed if is_free else range(len(specs)))
+    shapes = (item.shape if at in sized else (None,) * len(item.shape) for at, item in enumerate(specs))
+    return _form(kernel, fixed, tuple(zip((item.dtype for item in specs), shapes)))
 
 
 def _lease_for(form: _Form, weights: Sequence[NDArray]) -> "_Lease":
@@ -148,7 +154,7 @@ class _Lease:
 
     def run(self, step: Step, inputs: list[Value], numbers: Sequence[float]) -> list[np.ndarray] | None:
         """Return the outputs if there is a session, or if this run makes it due."""
-        weights = list(map(inputs.__getitem__, self._form.kernel.fixed))
+        weights = list(map(inputs.__getitem__, self._form.fixed))
         with self._lock:
             self.used = next(_clock)
             if list(map(operator.call, self._values)) != weights:
@@ -158,23 +164,23 @@ class _Lease:
             is_due = self._tenure.count(step)
             if (session := self.session) is None:
                 return self._start(step, inputs, numbers) if is_due and not self._has_failed else None
-        return _outputs(session, step, inputs)
+        return self._outputs(session, step, inputs)
 
     def _start(self, step: Step, inputs: list[Value], numbers: Sequence[float]) -> list[np.ndarray] | None:
         """Make the session and return its first results, if they are the interpreter's."""
         if (blueprint := self._form.blueprint) is None:
             return None
         arrays = [np.asarray(engine.resolve(item)) for item in inputs]
-        if any(_is_unfit(arrays[at]) for at in blueprint.fed if at not in self._form.kernel.fixed):
+        if any(_is_unfit(arrays[at]) for at in blueprint.fed if at not in self._form.fixed):
             return None
         from ..onnx.session import difference, tolerance
 
         policy.Tenure.has_loaded = True
         try:
-            if any(_is_unfit(arrays[at]) for at in self._form.kernel.fixed):
+            if any(_is_unfit(arrays[at]) for at in self._form.fixed):
                 raise ValueError("a weight holds a NaN")
             wanted = interpret_step(step, [np.array(numbers, np.float64), *arrays])
-            outputs = _outputs(session := blueprint.session(arrays), step, inputs)
+            outputs = self._outputs(session := blueprint.session(arrays), step, inputs)
             if outputs is None or any(difference(a, b) > tolerance(b.dtype) for a, b in zip(outputs, wanted)):
                 raise ValueError("its first result is not the interpreter's")
         except Exception as error:
@@ -185,18 +191,17 @@ class _Lease:
         _evict()
         return outputs
 
-
-def _outputs(session: Any, step: Step, inputs: list[Value]) -> list[np.ndarray] | None:
-    arrays = {at: np.asarray(engine.resolve(inputs[at])) for at in session.fed}
-    if any(_is_unfit(array) for at, array in arrays.items() if at not in step.kernel.fixed):
-        return None
-    try:
-        with jax.profiler.TraceAnnotation(step.kernel.name, span_of="ONNX Runtime"):
-            outputs = session(list(arrays.values()))
-    except Exception as error:
-        _log.debug("ONNX Runtime could not run a prediction, which goes to JAX: %s", error)
-        return None
-    return outputs if tuple(engine.spec(item.shape, item.dtype) for item in outputs) == step.outputs else None
+    def _outputs(self, session: Any, step: Step, inputs: list[Value]) -> list[np.ndarray] | None:
+        arrays = {at: np.asarray(engine.resolve(inputs[at])) for at in session.fed}
+        if any(_is_unfit(array) for at, array in arrays.items() if at not in self._form.fixed):
+            return None
+        try:
+            with jax.profiler.TraceAnnotation(step.kernel.name, span_of="ONNX Runtime"):
+                outputs = session(list(arrays.values()))
+        except Exception as error:
+            _log.debug("ONNX Runtime could not run a prediction, which goes to JAX: %s", error)
+            return None
+        return outputs if tuple(engine.spec(item.shape, item.dtype) for item in outputs) == step.outputs else None
 
 
 def _is_unfit(array: np.ndarray) -> bool:

@@ -26,7 +26,7 @@ _VALUE = operator.attrgetter("value")
 
 
 @functools.lru_cache(maxsize=policy.HEAVY_STEPS_KEPT)
-def _kernel(stretch: Stretch, is_train: bool, compute_dtype: np.dtype | None, parameters: tuple[int, ...]) -> Kernel:
+def _kernel(stretch: Stretch, is_train: bool, compute_dtype: np.dtype | None) -> Kernel:
     def forward(numbers: Any, *arrays: Any) -> list[Any]:
         key = engine.random.key_from(numbers) if len(numbers) else None
         outputs, observed = stretch(arrays, key, is_train, compute_dtype)
@@ -34,7 +34,7 @@ def _kernel(stretch: Stretch, is_train: bool, compute_dtype: np.dtype | None, pa
 
     heavy = any(item.operation.op.keeps_residuals or item.operation.op.weights for item in stretch.instructions)
     count = len(stretch.instructions)
-    return OperatorKernel(forward, "forward", heavy, fixed=parameters, operations=count, code=lambda numbers: stretch)
+    return OperatorKernel(forward, "forward", heavy, operations=count, code=lambda numbers: stretch)
 
 
 def downstream(graph: Graph, sources: Iterable[Node], passes: Any = lambda operation: True) -> set[Node]:
@@ -106,7 +106,7 @@ class Plan:
     def _kernels(self, is_train: bool, specs: tuple[Spec, ...] | None, make: Any = _kernel) -> list[Any]:
         closed = {} if specs is None else close_shapes(self.graph, [item.shape for item in specs])
         return [
-            None if stage.python else make(stage.part.stretch(closed), is_train, self.compute_dtype, stage.parameters)
+            None if stage.python else make(stage.part.stretch(closed), is_train, self.compute_dtype)
             for stage in self.stages
         ]
 
@@ -129,8 +129,9 @@ class Plan:
         numbers: Sequence[float],
     ) -> list[Value]:
         if self.only_predicts and not form[0] and self.compute_dtype is None:
-            weights = list(map(arrays.__getitem__, self.stages[at].weights))
-            if outputs := handover.predict(self.kernels(*form)[at], weights, inputs, ctx, numbers):
+            stage, kernel = self.stages[at], self.kernels(*form)[at]
+            weights = list(map(arrays.__getitem__, stage.weights))
+            if outputs := handover.predict(kernel, stage.parameters, weights, inputs, ctx, numbers):
                 return outputs
         return engine.push_step(self._step(at, form, inputs, ctx, len(numbers)), inputs, ctx, numbers)
 

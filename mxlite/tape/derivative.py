@@ -59,7 +59,7 @@ class Split:
         self._pullbacks: dict[str | None, tuple[Any, list[int | None]]] = {}
         # The inputs that the backward half reads.
         self.kept: Sequence[int] = range(len(step.inputs))
-        kernel = dataclasses.replace(step.kernel, function=self._forward, donates=(), fixed=())
+        kernel = dataclasses.replace(step.kernel, function=self._forward, donates=())
         self.forward = Step(kernel, step.target, step.count, *step.inputs)
         self.kept = sorted({source for source in self._pullbacks[step.target][1] if source is not None})
 

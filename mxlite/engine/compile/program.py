@@ -3,7 +3,7 @@
 import functools
 import itertools
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -11,15 +11,14 @@ import jax.numpy as jnp
 
 from .. import policy
 from ..devices import Device
-from ..hoisting import Hoisted, hoisted
 from ..kernel import Step, numbers_struct, structs
-from ..value import Failure, Value
+from ..value import Failure
 from .building import build
 
 # A step and the registers of its inputs. The program's inputs come first; each step's outputs take the next ones.
 Line = tuple[Step, tuple[int, ...]]
-# From the inputs, the numbers and the inputs' values to the outputs, followed by the token if there is one.
-Executable = Callable[[list[Any], Any, Iterable[Value]], list[Any]]
+# From the inputs and the numbers to the outputs, followed by the token if there is one.
+Executable = Callable[[list[Any], Any], list[Any]]
 
 _clock = itertools.count()
 # The programs that have an executable.
@@ -71,57 +70,26 @@ class Program:
         return executable
 
     def _build(self) -> Executable:
-        platform, count = self.device.platform, sum(step.count for step in self.steps)
-        parts = self._hoisted_parts() if self.device.is_cpu else {}
-        earlies = [(part, self._early(part.early), self.lines[at][1]) for at, part in parts.items()]
-        # Inputs that only the early parts read are left out.
-        specs = {
-            sources[index]: step.inputs[index]
-            for at, (step, sources) in enumerate(self.lines)
-            for index in (parts[at].rest if at in parts else range(len(sources)))
-        }
-        read = [at for at in range(self.arity) if at in specs]
-        arguments = structs([specs[at] for at in read], [platform] * len(read))
-        prepared = [[item.struct for item in part.early.outputs] for part in parts.values()]
+        count = sum(step.count for step in self.steps)
+        specs = {source: item for step, sources in self.lines for source, item in zip(sources, step.inputs)}
+        arguments = structs([specs[at] for at in range(self.arity)], [self.device.platform] * self.arity)
 
         def evaluate(*inputs: Any) -> list[Any]:
-            registers = list(map(dict(zip(read, inputs)).get, range(self.arity)))
+            registers = list(inputs[: self.arity])
             numbers, start = inputs[-1] if count else jnp.zeros(0, "float64"), 0
-            handed = dict(zip(parts, inputs[len(read) :]))
-            for at, (step, sources) in enumerate(self.lines):
+            for step, sources in self.lines:
                 own = jax.lax.slice(numbers, (start,), (start := start + step.count,))
-                arrays = [registers[source] for source in sources]
-                registers += parts[at].late(own, arrays, handed[at]) if at in parts else step.function(own, *arrays)
+                registers += step.function(own, *(registers[source] for source in sources))
             return [*(registers[at] for at in self.outputs), *[jnp.zeros((), bool)] * bool(self.watched)]
 
         numbers = [numbers_struct(count)] * bool(count)
-        compiled = build(self.device, evaluate, [*arguments, *prepared, *numbers], self.donated, self.steps)
+        compiled = build(self.device, evaluate, [*arguments, *numbers], self.donated, self.steps)
 
-        def execute(inputs: list[Any], numbers: Any, values: Iterable[Value]) -> list[Any]:
-            if earlies:
-                values = list(values)
-                results = [
-                    part.results(self.device, early, sources, inputs, values) for part, early, sources in earlies
-                ]
-                inputs = [*map(inputs.__getitem__, read), *results]
+        def execute(inputs: list[Any], numbers: Any) -> list[Any]:
             with jax.enable_x64(True):
                 return compiled(*inputs, numbers) if count else compiled(*inputs)
 
         return execute
-
-    def _hoisted_parts(self) -> dict[int, Hoisted]:
-        """Divide the steps that work on weights alone, where the program neither computes nor replaces those."""
-        parts = {}
-        for at, (step, sources) in enumerate(self.lines):
-            fixed = tuple(index for index in step.kernel.fixed if self.donated <= sources[index] < self.arity)
-            if fixed and (part := hoisted(step, fixed)) is not None:
-                parts[at] = part
-        return parts
-
-    def _early(self, step: Step) -> Executable:
-        arity = len(step.inputs)
-        outputs: Sequence[int] = range(arity, arity + len(step.outputs))
-        return program_for(self.device, ((step, tuple(range(arity))),), arity, 0, tuple(outputs)).compile()
 
 
 program_for = functools.lru_cache(maxsize=policy.PROGRAMS_KEPT)(Program)

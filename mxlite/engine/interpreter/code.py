@@ -42,7 +42,7 @@ class Code:
         self._inputs, self._outputs = len(whole.inputs), whole.outputs
         self._registers: Registers = [None] * len(types)
         self._lines: list[tuple[Callable[[Registers], None], list[int]]] = []
-        equations, read = whole.leading_to(whole.outputs, ())
+        equations, read = whole.leading_to(whole.outputs)
         for item in read.keys() & whole.constants.keys():
             self._registers[item] = in_numpy(whole.constants[item]).astype(types[item].dtype, copy=False)
         last = {item: equation for equation in equations for item in equation.inputs} | dict.fromkeys(whole.outputs)
