@@ -183,11 +183,12 @@ def test_a_failure_spoils_only_what_depends_on_it(tier, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(*((Code, "__call__") if tier == "never" else (options, "compile_with")), refuse)
         lost = nd.ones(41).arcsinh()
+        spoiled = lost + 1
         nd.waitall()
-    spoiled, sound = lost + 1, nd.ones(41) + 1
-    assert sound.asnumpy().tolist() == [2] * 41
-    with pytest.raises(mx.MXNetError, match="arcsinh failed: no room"):
-        spoiled.asnumpy()
+    assert (nd.ones(41) + 1).asnumpy().tolist() == [2] * 41
+    for use in (spoiled.asnumpy, lambda: lost + 1):
+        with pytest.raises(mx.MXNetError, match="arcsinh.* failed: no room"):
+            use()
 
 
 def test_a_loop_whose_compile_fails_goes_on_in_the_interpreter(impatient, monkeypatch):

@@ -8,7 +8,7 @@ import ctypes
 import os
 import platform
 
-_TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -3, -4, -8
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX = -1, -3, -4
 # A kept block can be resident twice for a moment, so larger ones are still returned.
 _LARGEST_KEPT = 2**29
 _GROWTH = 2**24
@@ -29,8 +29,6 @@ class Heap:
             return
         libc = self._libc = ctypes.PyDLL(None)
         libc.sbrk.restype, libc.sbrk.argtypes = ctypes.c_size_t, [ctypes.c_ssize_t]
-        # A thread's own arena cannot hold a block of more than 64 MB.
-        libc.mallopt(_ARENA_MAX, 1)
         libc.mallopt(_TRIM_THRESHOLD, 2 * _LARGEST_KEPT)
         # Older versions refuse so high a threshold.
         if not libc.mallopt(_MMAP_THRESHOLD, _LARGEST_KEPT):
