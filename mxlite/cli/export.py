@@ -20,7 +20,7 @@ from ..graph import Graph, Node, Output, infer
 from ..graph.inference import is_known
 from ..interop.function import without_losses
 from ..onnx import export, libraries
-from ..onnx.session import difference, open_session, tolerance
+from ..onnx.session import difference, open_session, ranks_boxes, tolerance
 from . import _checkpoints
 
 Arrays = Mapping[str, np.ndarray]
@@ -74,9 +74,8 @@ def main(args: argparse.Namespace) -> int:
     dtypes = {node.name: as_dtype(found[Output(node, 0)]) for node in graph.variables if node.name in names}
     free = {name: [a if a == b else None for a, b in zip(first[name], second[name])] for name in names}
     model = export.build_model(net.graph, weights, first, dtypes, free)
-    content = model.SerializeToString()
-    worst = _check(content, graph, weights, [_random_inputs(graph, sizes, dtypes) for sizes in (first, second)])
-    export.save(content, args.target)
+    worst = _check(model, graph, weights, [_random_inputs(graph, sizes, dtypes) for sizes in (first, second)])
+    export.save(model, args.target)
     for title, items in (("Input", model.graph.input), ("Output", model.graph.output)):
         for item in items:
             dtype, sizes = libraries.read_type(item.type)
@@ -154,7 +153,7 @@ def _random_inputs(graph: Graph, shapes: Mapping[str, Shape], dtypes: Mapping[st
     return arrays
 
 
-def _check(content: bytes, graph: Graph, weights: Arrays, trials: Sequence[Arrays]) -> float:
+def _check(model: Any, graph: Graph, weights: Arrays, trials: Sequence[Arrays]) -> float:
     """Return the largest difference between a model's outputs and the graph's, as a share of their largest element."""
     worst = 0.0
     for inputs in trials:
@@ -163,11 +162,11 @@ def _check(content: bytes, graph: Graph, weights: Arrays, trials: Sequence[Array
             given = (nd.array(arrays[node.name], dtype=arrays[node.name].dtype) for node in graph.variables)
             wanted = [item.asnumpy() for item in CachedOp(symbol.Symbol(graph.heads))(*given)]
         try:
-            found = open_session(content).run(None, inputs)
+            found = open_session(model.SerializeToString()).run(None, inputs)
         except Exception as error:
             raise MXNetError(f"ONNX Runtime cannot run the model, so nothing was written: {error}") from None
         for head, ours, theirs in zip(graph.heads, found, wanted):
-            if not (share := difference(ours, theirs)) <= tolerance(theirs.dtype):
+            if not (share := difference(ours, theirs, ranks_boxes(model.graph))) <= tolerance(theirs.dtype):
                 raise MXNetError(
                     f"In ONNX, {head.name} differs by {share:.1e} of its largest element, so nothing was written."
                 )

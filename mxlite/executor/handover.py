@@ -181,7 +181,8 @@ class _Lease:
                 raise ValueError("a weight holds a NaN")
             wanted = interpret_step(step, [np.array(numbers, np.float64), *arrays])
             outputs = self._outputs(session := blueprint.session(arrays), step, inputs)
-            if outputs is None or any(difference(a, b) > tolerance(b.dtype) for a, b in zip(outputs, wanted)):
+            gaps = (difference(a, b, blueprint.ranks_boxes) - tolerance(b.dtype) for a, b in zip(outputs or (), wanted))
+            if max(gaps, default=1) > 0:
                 raise ValueError("its first result is not the interpreter's")
         except Exception as error:
             _log.debug("A prediction stays on JAX, and not on ONNX Runtime: %s", error)

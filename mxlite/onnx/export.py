@@ -72,7 +72,7 @@ def export_model(
     model = build_model(graph, weights, shapes, dtypes, free)
     if run_shape_inference:
         model = onnx().shape_inference.infer_shapes(model)
-    save(model.SerializeToString(), path)
+    save(model, path)
     if verbose:
         logging.info(
             "Wrote %s: from %s to %s.", path, ", ".join(names), ", ".join(item.name for item in model.graph.output)
@@ -85,10 +85,10 @@ def get_operator_support(opset_version: int | None = None) -> list[str]:
     return sorted(RULES) if opset_version is None or opset_version >= OPSET else []
 
 
-def save(content: bytes, path: PathLike) -> None:
-    """Write a serialized model, whole or not at all."""
+def save(model: Any, path: PathLike) -> None:
+    """Write a model, whole or not at all."""
     with atomic_write(path) as stream:
-        stream.write(content)
+        stream.write(model.SerializeToString())
 
 
 def _graph_of(sym: Any) -> Graph:
@@ -144,15 +144,19 @@ def _by_name(what: str, given: Any, names: Sequence[str], everything: Sequence[s
         given = [given] if given and what != "in_types" and not isinstance(given[0], (list, tuple)) else given
         if len(given) not in (len(names), len(everything)):
             raise MXNetError(
-                f"{what} has {len(given)} entries, but the inputs are {list(names)}. "
+                f"{what} has {len(given)} entries, but the inputs are {_some(names)}. "
                 "Every variable that params lacks is an input."
             )
         given = dict(zip(names if len(given) == len(names) else everything, given))
     for name in given.keys() - set(everything):
-        raise MXNetError(f"{what} names {name!r}, but the inputs are {list(names)}.{suggest(name, names)}")
+        raise MXNetError(f"{what} names {name!r}, but the inputs are {_some(names)}.{suggest(name, names)}")
     if missing := [name for name in names if name not in given]:
-        raise MXNetError(f"{what} lacks the inputs {missing}. Every variable that params lacks is an input.")
+        raise MXNetError(f"{what} lacks the inputs {_some(missing)}. Every variable that params lacks is an input.")
     return {name: given[name] for name in names}
+
+
+def _some(names: Sequence[str]) -> str:
+    return f"{list(names[:5])}" + f" and {len(names) - 5} more" * (len(names) > 5)
 
 
 def build_model(

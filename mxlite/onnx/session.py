@@ -51,6 +51,7 @@ class Blueprint:
         graph.ClearField("input")
         graph.input.extend(given)
         graph.initializer.extend(_without_values(name, *types[at]) for at, name in self.stored.items())
+        self.ranks_boxes = ranks_boxes(graph)
         self.model: bytes = model.SerializeToString()
 
     def session(self, arrays: Sequence[np.ndarray]) -> "Session":
@@ -103,10 +104,17 @@ class Session:
         return list(map(np.array, self._session.run(None, dict(zip(self.fed.values(), arrays)))))
 
 
-def difference(found: np.ndarray, wanted: np.ndarray) -> float:
+def ranks_boxes(graph: Any) -> bool:
+    """Whether an ONNX graph orders boxes by their scores, so that rounding may exchange two rows."""
+    return any(node.op_type == "NonMaxSuppression" for node in graph.node)
+
+
+def difference(found: np.ndarray, wanted: np.ndarray, in_any_order: bool) -> float:
     """Return the largest difference of two results, as a share of the largest element."""
     if found.shape != wanted.shape:
         return math.inf
+    if in_any_order and wanted.ndim > 1:
+        found, wanted = np.sort(found, -2), np.sort(wanted, -2)
     found, wanted = found.astype("float64"), wanted.astype("float64")
     differs = (found != wanted) & ~(np.isnan(found) & np.isnan(wanted))
     gap = np.nan_to_num(np.abs(found[differs] - wanted[differs]), nan=math.inf, posinf=math.inf).max(initial=0)

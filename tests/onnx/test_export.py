@@ -9,7 +9,7 @@ import mxlite as mx
 from mxlite import nd, sym
 from mxlite.cli import main
 from mxlite.gluon import nn, rnn
-from mxlite.onnx import libraries, writing
+from mxlite.onnx import libraries, session, writing
 
 RANDOM = np.random.default_rng(0)
 
@@ -166,3 +166,9 @@ def test_the_command_says_what_it_needs_to_know(tmp_path, capsys):
     assert main([*command, "--shape", "4,3"]) == 1 and "--free" in capsys.readouterr().err
     assert main([*command, "--shape", "4,3", "--free", "none", "--dtype", "int32"]) == 0
     assert "data, int32 (4, 3)" in capsys.readouterr().out
+
+
+def test_a_check_lets_rows_change_places_only_after_a_suppression():
+    rows = np.array([[0, 0.5, 9], [1, 0.5, 3]])
+    assert [session.difference(rows[::-1], rows, choice) for choice in (True, False)] == [0, 6 / 9]
+    assert session.difference(np.where(rows == 3, np.nan, rows), rows, True) == np.inf
