@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable, KeysView
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..base import import_extra, printable
 
 Scores = dict[str, float]
@@ -20,12 +22,20 @@ class Epoch(NamedTuple):
     seconds: float
 
 
+def as_number(value: Any) -> float:
+    """Return a number, or an array's only one, as a float. A program's own metric may give a table or a text: NaN."""
+    try:
+        return float(np.asarray(value.asnumpy() if hasattr(value, "asnumpy") else value).item())
+    except (TypeError, ValueError):
+        return math.nan
+
+
 def as_scores(pairs: Iterable[tuple[Any, Any]]) -> Scores:
     """Return a metric's names and values as a dict, in which a repeated name is numbered: "accuracy", "accuracy 2"."""
     scores: Scores = {}
     for name, value in pairs:
         names = (f"{name} {count}" if count > 1 else str(name) for count in range(1, len(scores) + 2))
-        scores[next(each for each in names if each not in scores)] = float(value)
+        scores[next(each for each in names if each not in scores)] = as_number(value)
     return scores
 
 

@@ -66,8 +66,8 @@ def inference(module: Any, data: Any, num_batch: int | None, reset: bool, row_id
     check_iterator(data, "eval_data", *["reset"] * reset)
     if reset:
         rewind(data)
-    for number, served in enumerate(data if num_batch is None else itertools.islice(data, max(num_batch, 0))):
-        batch = described(served, data)
+    batches = data if num_batch is None else itertools.islice(data, max(num_batch, 0))
+    for number, batch in enumerate(described(batches, data, module)):
         module.prepare(batch, sparse_row_id_fn=row_ids)
         try:
             module.forward(batch, is_train=False)

@@ -1,12 +1,13 @@
 """Matching a batch's arrays to a module's inputs, and labels to outputs, by their names."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..base import is_inside
 from ..graph import Graph
-from ..io import DataBatch
+from ..io import DataBatch, DataDesc
+from .inputs import as_descs
 
 
 def served_names(source: Any, kind: str, names: Sequence[str]) -> Sequence[str]:
@@ -26,20 +27,32 @@ def in_order(batch: Any, kind: str, names: Sequence[str]) -> Sequence[Any]:
     return [arrays[served.index(name)] for name in names]
 
 
-def described(batch: Any, iterator: Any) -> Any:
-    """Return a batch that names its arrays as its iterator does, wherever it has several of a kind."""
-    if isinstance(batch, list):
-        return [described(part, iterator) for part in batch]
+def described(batches: Iterable[Any], iterator: Any, module: Any) -> Iterator[Any]:
+    """Return batches that name their arrays as their iterator does, if that has another order than the module."""
+    orders = {}
     for kind in ("data", "label"):
-        arrays, field = getattr(batch, kind, None), f"provide_{kind}"
-        if isinstance(arrays, (list, tuple)) and len(arrays) > 1 and not getattr(batch, field, None):
-            # A subclass of Module may look for its own kind of batch.
-            if hasattr(batch, "__dict__"):
-                batch = copy.copy(batch)
-            else:
-                known = ("label", "pad", "index", "bucket_key", "provide_data", "provide_label")
-                batch = DataBatch(batch.data, *(getattr(batch, name, None) for name in known))
-            setattr(batch, field, getattr(iterator, field, None))
+        if len(descs := getattr(iterator, f"provide_{kind}", None) or ()) > 1:
+            bound = [desc[0] for desc in getattr(module, f"{kind}_shapes") or ()] or getattr(
+                module, f"{kind}_names", ()
+            )
+            if served_names(iterator, kind, bound) != bound:
+                orders[kind] = as_descs(descs, f"provide_{kind}")
+    return (_named(batch, orders) for batch in batches) if orders else iter(batches)
+
+
+def _named(batch: Any, orders: Mapping[str, list[DataDesc]]) -> Any:
+    if isinstance(batch, list):
+        return [_named(part, orders) for part in batch]
+    # A subclass of Module may look for its own kind of batch.
+    if hasattr(batch, "__dict__"):
+        batch = copy.copy(batch)
+    else:
+        known = ("label", "pad", "index", "bucket_key", "provide_data", "provide_label")
+        batch = DataBatch(batch.data, *(getattr(batch, name, None) for name in known))
+    for kind, descs in orders.items():
+        if not getattr(batch, f"provide_{kind}", None):
+            arrays = getattr(batch, kind, None) or ()
+            setattr(batch, f"provide_{kind}", [desc._replace(shape=array.shape) for desc, array in zip(descs, arrays)])
     return batch
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from ..base import printable
+from .history import as_number
 
 _SECONDS_BETWEEN_READINGS = 0.5
 
@@ -48,7 +49,9 @@ class Progress:
         self._show([*train.items(), *((f"validation {name}", value) for name, value in validation.items())])
 
     def _show(self, scores: Iterable[tuple[str, float]]) -> None:
-        self._bar.set_postfix_str(printable(", ".join(f"{name}={value:.4g}" for name, value in scores)), refresh=False)
+        self._bar.set_postfix_str(
+            printable(", ".join(f"{name}={as_number(value):.4g}" for name, value in scores)), refresh=False
+        )
 
 
 @contextlib.contextmanager

@@ -14,7 +14,7 @@ from ..formats.events import EventLog
 from ..gradients.anomaly import Anomaly, bad_example
 from . import checks, loops
 from .fit_arguments import FitArguments
-from .history import Epoch, History, Scores, as_scores
+from .history import Epoch, History, Scores, as_number, as_scores
 from .matching import described
 from .parameters import fingerprint
 from .progress import Progress, count_batches, is_interactive, progress_bar
@@ -133,9 +133,9 @@ class Training:
         data = self.arguments.train_data
         # An interrupted run, or the user's own loop, may have left the iterator at its end.
         for _ in range(2):
-            batches = iter(data)
+            batches = described(data, data, self.module)
             if (batch := next(batches, None)) is not None:
-                return batches, described(batch, data)
+                return batches, batch
             data.reset()
         raise MXNetError("train_data gives no batches, even after reset(). Is the batch size larger than the data?")
 
@@ -160,7 +160,6 @@ class Training:
                 # Read before the callbacks, one of which may reset it.
                 results = metric.get_global_name_value()
             else:
-                following = described(following, data)
                 module.prepare(following, sparse_row_id_fn=arguments.sparse_row_id_fn)
             if monitor is not None:
                 monitor.toc_print()
@@ -189,7 +188,9 @@ class Training:
         module.logger.info("Epoch[%d] Time cost=%.3f", epoch, time.time() - started)
         module._end_epoch()
         norms = self.stepper.layer_norms()
-        rate = next((float(optimizer.learning_rate) for optimizer in module._optimizers()), math.nan)
+        rate = next(
+            (as_number(getattr(optimizer, "learning_rate", None)) for optimizer in module._optimizers()), math.nan
+        )
         row = Epoch(epoch, as_scores(results), {}, rate, math.hypot(*norms.values()) if norms else math.nan, 0)
         # Writing the means back brings the devices' moving statistics together.
         arg_params, aux_params = module.get_params()

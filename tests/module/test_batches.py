@@ -114,6 +114,20 @@ def test_inputs_reach_the_variables_of_their_names():
     assert_close(module.predict(Bare(data)), 2 * X)
 
 
+def test_buckets_take_named_inputs_with_each_batchs_own_shapes():
+    def difference(key):
+        return (mx.sym.var("user") - mx.sym.var("item")).reshape((1, key)), ["user", "item"], None
+
+    class Lengths(list):
+        provide_data = [("item", (1, 3)), ("user", (1, 3))]
+
+    module = mx.mod.BucketingModule(difference, 3)
+    module.bind(Lengths.provide_data[::-1], for_training=False)
+    module.init_params()
+    data = Lengths([mx.io.DataBatch([mx.nd.ones((1, 2)), mx.nd.full((1, 2), 5)], bucket_key=2)])
+    assert module.predict(data, reset=False).asnumpy().tolist() == [[4, 4]]
+
+
 class FirstLabel(mx.metric.EvalMetric):
     def update(self, labels, preds):
         self.sum_metric, self.num_inst = labels[0].mean().asscalar(), 1

@@ -113,6 +113,19 @@ def test_a_history_is_a_table_a_frame_and_a_chart():
     ]
 
 
+def test_a_metric_of_ones_own_may_give_arrays():
+    class Tables(mx.metric.EvalMetric):
+        def update(self, labels, preds):
+            pass
+
+        def get(self):
+            return ["one", "many"], [mx.nd.array([3]), np.eye(2)]
+
+    np.testing.assert_equal(
+        train(epochs=1, eval_metric=Tables("t"), progress=True)[1].train, {"one": [3], "many": [np.nan]}
+    )
+
+
 def test_the_bar_shows_the_validation_scores(capsys):
     history = train(epochs=1, progress=True)[1]
     assert f"validation cross-entropy={history.validation['cross-entropy'][0]:.4g}" in capsys.readouterr().err
