@@ -43,6 +43,7 @@ $(INTEGRATION): test-%:
 benchmark: $(VENV)/.test $(VENV)-mxnet/.ready $(VENV)-torch/.ready
 	$(BIN)/python benchmarks/programs.py $(VENV)-mxnet/bin/python
 	$(BIN)/python benchmarks/speed.py $(VENV)-mxnet/bin/python $(VENV)-torch/bin/python --chart docs/speed.svg
+	$(BIN)/python benchmarks/predicting.py $(VENV)-mxnet/bin/python
 	$(BIN)/python benchmarks/costs.py
 
 $(VENV)-mxnet/.ready: PACKAGES = mxnet==1.9.1 numpy==1.23.5

@@ -50,7 +50,7 @@ def export_model(
         in_shapes: A shape for each input, in order or by name. The labels of loss layers are not inputs.
         in_types: A dtype for all inputs, or one for each.
         verbose: Logs the inputs and outputs.
-        dynamic: Leaves free the sizes that are None in `dynamic_input_shapes`, or without that all sizes.
+        dynamic: Leaves free the sizes that are None or a name in `dynamic_input_shapes`, or without that all sizes.
         run_shape_inference: Also stores the shapes of the values inside the graph.
         input_type, input_shape: Older names of `in_types` and `in_shapes`.
     """
@@ -58,6 +58,9 @@ def export_model(
     graph, weights = _graph_of(sym), weights_of(sym, params)
     names = input_names(graph, weights)
     everything = [node.name for node in graph.variables if node.name not in weights]
+    if hasattr(sym, "_cached_graph"):
+        everything = [item.name for item in sym._cached_graph[0]]
+        names = [name for name in everything if name in names]
     shapes = _by_name("in_shapes", in_shapes if input_shape is None else input_shape, names, everything)
     types = in_types if input_type is None else input_type
     types = types if isinstance(types, (list, tuple, Mapping)) else dict.fromkeys(names, types)
@@ -66,7 +69,8 @@ def export_model(
     if dynamic_input_shapes is not None and not dynamic:
         raise MXNetError("dynamic_input_shapes needs dynamic=True.")
     if dynamic_input_shapes is not None:
-        free = _by_name("dynamic_input_shapes", dynamic_input_shapes, names, everything)
+        given = _by_name("dynamic_input_shapes", dynamic_input_shapes, names, everything)
+        free = {name: [None if isinstance(size, str) else size for size in sizes] for name, sizes in given.items()}
     elif dynamic:
         free = {name: [None] * len(shape) for name, shape in shapes.items()}
     model = build_model(graph, weights, shapes, dtypes, free)

@@ -78,6 +78,8 @@ def open_session(model: bytes, weights: Mapping[str, np.ndarray] | None = None) 
     library = runtime()
     options = library.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = _threads(), 4
+    # It would keep a plan of its memory for every shape that it meets, to no gain.
+    options.enable_mem_pattern = False
     # Between runs the cores belong to Python and XLA.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     if weights:

@@ -172,3 +172,11 @@ def test_a_check_lets_rows_change_places_only_after_a_suppression():
     rows = np.array([[0, 0.5, 9], [1, 0.5, 3]])
     assert [session.difference(rows[::-1], rows, choice) for choice in (True, False)] == [0, 6 / 9]
     assert session.difference(np.where(rows == 3, np.nan, rows), rows, True) == np.inf
+
+
+def test_a_blocks_inputs_go_in_the_order_of_its_arguments(tmp_path):
+    net = nn.HybridLambda(lambda F, rows, scale: F.broadcast_mul(scale, rows))
+    net.hybridize()
+    net(nd.ones((2, 3)), nd.ones(3))
+    path = mx.onnx.export_model(net, None, [(2, 3), (3,)], "float32", tmp_path / "a", False, True, [("N", 3), (3,)])
+    assert mx.contrib.onnx.get_model_metadata(path)["input_tensor_data"] == [("data0", (0, 3)), ("data1", (3,))]
