@@ -3,7 +3,7 @@ NEWEST ?= $(shell tools/newest_python.sh)
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint test-newest generated benchmark
+.PHONY: demo test lint test-newest generated benchmark test-gpu benchmark-gpu
 
 demo: $(VENV)/.base
 	$(BIN)/mxlite train
@@ -38,6 +38,13 @@ $(INTEGRATION): test-%:
 	$(VENV)-$*/bin/pip install -q -e . pytest $(addprefix -r ,$(wildcard tests/integration/$*.txt))
 	$(foreach list,$(wildcard tests/integration/$*.no-deps.txt),$(VENV)-$*/bin/pip install -q --no-deps -r $(list))
 	$(VENV)-$*/bin/pytest -q -s -m integration tests/integration/test_$*.py
+
+# These two install nothing, since a machine with a GPU has its own builds of JAX and PyTorch: they use $(PYTHON).
+test-gpu:
+	PYTHONPATH=. $(PYTHON) tools/test_gpu.py
+
+benchmark-gpu:
+	PYTHONPATH=$(CURDIR) $(PYTHON) benchmarks/gpu.py
 
 # MXNet needs Python 3.11 or older.
 benchmark: $(VENV)/.test $(VENV)-mxnet/.ready $(VENV)-torch/.ready

@@ -16,6 +16,7 @@ from ..base import MXNetError, warn
 from . import cluster
 from .host import fork
 from .host.allocator import heap
+from .host.gpu_memory import grow_on_demand
 
 # Newer versions of JAX deprecate the class.
 _sharding_on = getattr(jax.sharding, "make_single_device_sharding", None) or jax.sharding.SingleDeviceSharding
@@ -73,9 +74,15 @@ def first_cpu() -> Device:
     return _device(jax.local_devices(backend="cpu")[0])
 
 
+def _prepare_start() -> None:
+    if _may_have_accelerators():
+        grow_on_demand()
+    cluster.join_early()
+
+
 def accelerators() -> list[Any]:
     """Return this process's JAX devices other than CPUs."""
-    cluster.join_early()
+    _prepare_start()
     return [device for device in jax.local_devices() if device.platform != "cpu"]
 
 
@@ -109,7 +116,7 @@ def _kinds_in_a_child(platforms: str, *environment: tuple[str, str]) -> list[str
 
 def _cpu(ctx: Context) -> Any:
     heap.keep_freed_memory()
-    cluster.join_early()
+    _prepare_start()
     devices = jax.local_devices(backend="cpu")
     return devices[ctx.device_id % len(devices)]
 

@@ -8,6 +8,7 @@ import threading
 import time
 import weakref
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from ..base import MXNetError
 from . import policy
@@ -55,8 +56,13 @@ class Queue:
         target = settings.first_cpu_target if self.device.is_cpu else self.device.platform
         return (known_steps.heavy if kernel.heavy else known_steps.light)(kernel, target, count, *specs)
 
-    def push(self, step: Step, inputs: Sequence[Value], numbers: Sequence[float]) -> list[Value]:
-        """Add a call. It counts only from the line that appends it, so an interrupt before that is harmless."""
+    def push(
+        self, step: Step, inputs: Sequence[Value], numbers: Sequence[float], outputs: list[Value] | None = None
+    ) -> list[Value]:
+        """Add a call. It counts only from the line that appends it, so an interrupt before that is harmless.
+
+        One that was held back brings the `outputs` that it has been given already.
+        """
         if should_start(self._pending, step):
             self.flush()
         for value in inputs:
@@ -69,9 +75,10 @@ class Queue:
                     self._pending.nbytes += value.spec.nbytes
         if failures:
             _refuse_failed(inputs)
-        outputs = []
-        for item in step.outputs:
-            outputs.append(Value(item, None, self.device, self))
+        if outputs is None:
+            outputs = []
+            for item in step.outputs:
+                outputs.append(Value(item, None, self.device, self))
         with self._lock:
             self.calls.append((step, (*inputs, *outputs), numbers))
             self._pending.add(step)
@@ -157,6 +164,11 @@ def queue_for(ctx: Context) -> Queue:
         pass
     device = device_for(ctx)
     return _local.by_label.setdefault(ctx.label, _local.by_device.setdefault(device, Queue(device)))
+
+
+def redirect(ctx: Context, queue: Any) -> None:
+    """Have this thread's calls for a context go to `queue`, or to something with its methods."""
+    _local.by_label[ctx.label] = queue
 
 
 def specialize(kernel: Kernel, inputs: Sequence[Value], ctx: Context, count: int = 0) -> Step:

@@ -25,6 +25,11 @@ def on_cpu() -> bool:
     return _target.value == "cpu"
 
 
+def on_accelerator() -> bool:
+    """Whether the code will be compiled for another kind of device."""
+    return is_compiled() and not on_cpu()
+
+
 def is_interpreted(target: str | None) -> bool:
     """Whether a target is the interpreter's."""
     return target in (INTERPRETED, VERBATIM)

@@ -13,6 +13,7 @@ from ..base import MXNetError
 from ..context import Context
 from ..engine import Kernel, Spec, Step, Value, policy
 from ..graph import Graph, Node, Output
+from ..graph.joining import in_steps
 from ..graph.lowering import Part, Stretch, close_shapes, divide, open_nodes
 from ..ndarray import NDArray, precision, wrap
 from ..ndarray.averages import averaging, observe
@@ -84,6 +85,7 @@ class Plan:
     """
 
     def __init__(self, graph: Graph, taps: Collection[int] = (), compute_dtype: np.dtype | None = None) -> None:
+        graph = in_steps(graph)
         # Each head needs a place of its own on the tape, which a variable or a repeated output does not have.
         heads: dict[Output, None] = {}
         copy = ops.configure(ops.find("_copy"), {})

@@ -86,6 +86,8 @@ def run(
         ctx = inputs[0]._ctx if inputs else targets[0]._ctx if targets else current_context()
     if isinstance(prepared.operation.op, PythonOperator):
         results = run_python(prepared.operation, inputs)
+    elif prepared.operation.joining and state.training:
+        results = _run_joining(prepared.operation.joining, inputs)
     elif not (inputs and inputs[0].sparse_rule and (results := inputs[0].sparse_rule(prepared, inputs, numbers))):
         results = _run_kernel(prepared, inputs, numbers, ctx)
     if prepared.operation.op.verify and state.tracer is None:
@@ -99,6 +101,15 @@ def run(
     if state.tracer is not None:
         state.tracer(prepared.with_numbers(numbers), list(inputs), results)
     return results[0] if len(results) == 1 else results
+
+
+def _run_joining(steps: Callable[..., list[Any]], inputs: Sequence[Cell]) -> list[Any]:
+    """Train an operator that joins contexts. A tracer sees the operator, and not its steps."""
+    tracer, state.tracer = state.tracer, None
+    try:
+        return steps(inputs, lambda *call: as_list(invoke(*call)))
+    finally:
+        state.tracer = tracer
 
 
 def _verify(op: Operator, inputs: Sequence[Cell], results: Sequence[Cell]) -> None:

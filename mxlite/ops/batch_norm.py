@@ -1,17 +1,21 @@
 """Batch normalization, under its present and its former names."""
 
+import dataclasses
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
+from ..engine.meetings import sum_over_contexts
 from . import cpu
 from .core.attributes import Attrs, Shape
 from .core.channels import along_axis
 from .core.layer_rules import along, wide, widened
-from .core.registry import DTypes, Names, operator
-from .core.rules import keeps_shape, normalize_axis
+from .core.registry import DTypes, Names, Operator, PythonOperator, operator
+from .core.rules import keeps_shape, normalize_axis, same_shape
 from .core.signatures import takes_attributes_of
 from .cpu.batch_norm import normalize
 
@@ -51,14 +55,23 @@ def _rules(*hints: str, hidden: int = 0) -> dict[str, Any]:
 
 
 def _normalize(
-    data: Array, vectors: tuple[Array, ...], axis: int, eps: float, fix_gamma: bool, from_batch: bool
+    data: Array,
+    vectors: tuple[Array, ...],
+    axis: int,
+    eps: float,
+    fix_gamma: bool,
+    from_batch: bool,
+    statistics: tuple[Array, Array] | None = None,
 ) -> tuple[Array, Array, Array, list[Array]]:
-    """Return the output, the mean and variance that it used, and the observations for the moving averages."""
+    """Return the output, the mean and variance that it used, and the observations for the moving averages.
+
+    `statistics` are the mean and variance of a larger batch, which `data` is a part of.
+    """
     values, axis = widened(data), axis % data.ndim
     gamma, beta, mean, variance = (vector.astype(values.dtype) for vector in vectors)
     gamma = jnp.ones_like(gamma) if fix_gamma else gamma
-    if not from_batch:
-        mean, variance = lax.stop_gradient((mean, variance))
+    if statistics or not from_batch:
+        mean, variance = (item.astype(values.dtype) for item in statistics or lax.stop_gradient((mean, variance)))
         scale = lax.rsqrt(variance + eps) * gamma
         output = (values - along(mean, axis, data.ndim)) * along(scale, axis, data.ndim) + along(beta, axis, data.ndim)
     elif axis == data.ndim - 1 and cpu.serves(values):
@@ -114,9 +127,72 @@ def batch_norm_with_relu(
     return [jax.nn.relu(output), *rest]
 
 
+def _moments(data: Array) -> Array:
+    """Return each channel's count, sum and sum of squares. In float64 their sums do not lose the spread."""
+    values, others = widened(data), (0, *range(2, data.ndim))
+    mean = values.mean(others)
+    variance = jnp.square(values - along(mean, 1, data.ndim)).mean(others)
+    mean, variance = mean.astype("float64"), variance.astype("float64")
+    return data.size // data.shape[1] * jnp.stack([jnp.ones_like(mean), mean, variance + mean * mean])
+
+
+def _summed(data: Array, *, ndev: int) -> Array:
+    """Sum over `ndev` contexts when training."""
+    raise NotImplementedError("it runs in Python")
+
+
+class _SumOverContexts(PythonOperator):
+    def run(
+        self, attrs: Attrs, inputs: list[Any], is_train: bool, state: dict[Any, Any]
+    ) -> tuple[list[Any], Callable[[list[Any]], Sequence[Any]]]:
+        def total(arrays: list[Any]) -> list[Any]:
+            (array,) = arrays
+            value = sum_over_contexts(array.value, array._ctx, attrs.ndev) if is_train else array.value
+            return [array._holding(value, array._ctx)]
+
+        # Every context's loss depends on each one's part, so the gradient is the same sum.
+        return total(inputs), total
+
+
+def _by_moments(
+    data: Array,
+    gamma: Array,
+    beta: Array,
+    moving_mean: Array,
+    moving_var: Array,
+    moments: Array,
+    *,
+    eps: float,
+    momentum: float,
+    fix_gamma: bool,
+    use_global_stats: bool,
+    output_mean_var: bool,
+    is_train: bool,
+) -> list[Array]:
+    """Apply BatchNorm along axis 1, with the statistics that `moments` give."""
+    mean = moments[1] / moments[0]
+    statistics = (mean, jnp.maximum(moments[2] / moments[0] - mean * mean, 0)) if is_train else None
+    vectors = gamma, beta, moving_mean, moving_var
+    output, mean, variance, observed = _normalize(data, vectors, 1, eps, fix_gamma, is_train, statistics)
+    return [output, *([mean, variance] if output_mean_var else []), *observed]
+
+
+_MOMENTS = Operator("SyncBatchNorm", _moments, dtypes=lambda attrs, inputs, outputs: (inputs, [np.dtype("float64")]))
+_SUM = _SumOverContexts("SyncBatchNorm", _summed, shapes=same_shape)
+_BY_MOMENTS = dataclasses.replace(Operator("SyncBatchNorm", _by_moments, **_rules()), loose=(*_VECTORS, "moments"))
+
+
+def _in_steps(attrs: Attrs) -> Callable[[Sequence[Any], Callable[..., Any]], list[Any]] | None:
+    def steps(inputs: Sequence[Any], apply: Callable[..., Any]) -> list[Any]:
+        moments = apply(_SUM, apply(_MOMENTS, inputs[:1], {}), {"ndev": attrs.ndev})
+        return apply(_BY_MOMENTS, [*inputs, *moments], {name: getattr(attrs, name) for name in _BY_MOMENTS.attributes})
+
+    return steps if attrs.ndev > 1 and not attrs.use_global_stats else None
+
+
 @operator("BatchNorm_v1", **_rules())
 # `key` names the layer to the other devices. It is a hint because a keyword of that name would get a random key.
-@operator("_contrib_SyncBatchNorm", **_rules("key"))
+@operator("_contrib_SyncBatchNorm", **_rules("key"), joins_contexts=_in_steps)
 def batch_norm_v1(
     data: Array,
     gamma: Array,
@@ -132,9 +208,9 @@ def batch_norm_v1(
     ndev: int = 1,
     is_train: bool,
 ) -> list[Array]:
-    """Apply BatchNorm along axis 1; `output_mean_var` gives the variance itself. Training needs `ndev=1`."""
+    """Apply BatchNorm along axis 1; `output_mean_var` gives the variance itself. `ndev` contexts share statistics."""
     vectors, from_batch = (gamma, beta, moving_mean, moving_var), is_train and not use_global_stats
     if from_batch and ndev != 1:
-        raise ValueError(f"statistics cannot be shared by ndev={ndev} devices: pass ndev=1 for each to use its own")
+        raise ValueError(f"only SyncBatchNorm, outside control flow and `to_jax`, shares statistics: ndev={ndev}")
     output, mean, variance, observed = _normalize(data, vectors, 1, eps, fix_gamma, from_batch)
     return [output, *([mean, variance] if output_mean_var else []), *observed]

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ..engine.target import on_cpu
+from ..engine.target import on_accelerator, on_cpu
 from .core.attributes import Attrs, Shape
 from .core.layer_rules import follows_data, widened
 from .core.recurrent_layout import FlatLayout
@@ -58,6 +58,8 @@ def _loop(
 ) -> tuple[States, Array]:
     """Run one direction of one layer. Return its last states, and the hidden state after each step."""
     others, projection, first = rest
+    # On an accelerator each value kept for backward costs a kernel at every step, so only the cell's inputs are.
+    cell = jax.checkpoint(cell, prevent_cse=False) if on_accelerator() else cell
 
     def step(states: States, item: tuple[Any, ...]) -> tuple[States, Array]:
         offset, other, inside = item

@@ -1,4 +1,7 @@
-"""What a steady step moves on two stand-in GPUs. test_stand_ins.py runs these in a process of their own."""
+"""Two stand-in GPUs: what a step moves, and its programs. test_stand_ins.py runs these in a process of their own."""
+
+import math
+import re
 
 import numpy as np
 import pytest
@@ -102,3 +105,55 @@ def test_a_batch_is_sent_when_it_is_copied_and_not_when_the_step_starts():
     with stand_ins.transfers() as moved:
         ROWS.as_in_context(GPUS[0])
     assert moved == {"from the host": DATA_BYTES}
+
+
+def test_sync_batch_norm_joins_the_devices():
+    layer = mx.gluon.contrib.nn.SyncBatchNorm(4, epsilon=1e-9)
+    layer.initialize(ctx=GPUS)
+    with mx.autograd.train_mode():
+        outputs = [layer(part) for part in mx.gluon.utils.split_and_load(ROWS, GPUS)]
+    assert_close(np.concatenate([output.asnumpy() for output in outputs]), (X[:8] - X[:8].mean(0)) / X[:8].std(0))
+
+
+def convolutional(data):
+    net = mx.sym.Convolution(data.reshape((0, 16, 8, 8)), num_filter=16, kernel=(3, 3), pad=(1, 1))
+    return mx.sym.Pooling(mx.sym.BatchNorm(net).relu(), kernel=(2, 2), stride=(2, 2))
+
+
+def recurrent(data):
+    return mx.rnn.FusedRNNCell(16).unroll(8, data.reshape((0, 8, -1)), merge_outputs=True)[0]
+
+
+def attentive(data):
+    tokens = mx.sym.LayerNorm(data.reshape((0, 32, 32)))
+    return mx.sym.Dropout(mx.sym.batch_dot(mx.sym.batch_dot(tokens, tokens, transpose_b=True).softmax(), tokens))
+
+
+@pytest.mark.parametrize("body", [convolutional, recurrent, attentive])
+def test_a_step_for_cuda_is_plain_donates_and_has_no_long_float64(body):
+    net = mx.sym.SoftmaxOutput(mx.sym.FullyConnected(body(mx.sym.var("data")), num_hidden=3), name="softmax")
+    module = mx.mod.Module(net, context=GPUS[0])
+    data = mx.io.NDArrayIter(np.ones((8, 1024)), np.zeros(8), 8)
+    with stand_ins.lowering() as programs:
+        module.fit(data, num_epoch=1, optimizer="adam", initializer=mx.init.Xavier(), clip_global_norm=1)
+    text = "".join(program.lowered.as_text() for program in programs)
+    assert not any(program.options for program in programs)
+    # The CPU's formulas turn a convolution into products, and keep channels last.
+    assert ("[b, f, 0, 1]x[o, i, 0, 1]" in text) == (body is convolutional)
+    assert text.count("tf.aliasing_output") >= 3 * len(module._exec_group.param_names)
+    assert max(math.prod(map(int, sizes.split("x"))) for sizes in re.findall(r"<([\dx]+)xf64>", text)) < 32
+
+
+@pytest.mark.parametrize("mode", ["lstm", "gru"])
+def test_a_recurrent_layer_has_the_gradients_of_the_cpu(mode):
+    results = []
+    for ctx in (GPUS[0], mx.cpu()):
+        mx.random.seed(0)
+        layer = getattr(mx.gluon.rnn, mode.upper())(3, input_size=4)
+        layer.initialize(mx.init.Xavier(), ctx)
+        with mx.autograd.record():
+            output = layer(ROWS.reshape((4, 2, 4)).as_in_context(ctx)).square()
+        output.backward()
+        results.append([param.grad().asnumpy() for param in layer.collect_params().values()])
+    for ours, theirs in zip(*results):
+        assert_close(ours, theirs)

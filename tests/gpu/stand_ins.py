@@ -5,13 +5,15 @@ They run mxlite's code for a GPU, with XLA's code for a CPU. Call `install` befo
 
 import collections
 import contextlib
+from typing import Any, NamedTuple
 from unittest import mock
 
 import jax
 import numpy as np
 
 from mxlite import context
-from mxlite.engine import devices, run
+from mxlite.engine import devices, run, schedule, tracing
+from mxlite.engine.compile import options, program
 
 
 def install(count=2):
@@ -56,3 +58,34 @@ def transfers():
 
     with mock.patch.object(devices.Device, "put", counted_put), mock.patch.object(run.Run, "_launch", counted_launch):
         yield moved
+
+
+class Lowered(NamedTuple):
+    lowered: Any
+    options: dict
+    is_heavy: bool
+
+
+@contextlib.contextmanager
+def lowering(sharding=None):
+    """Collect new programs, lowered for CUDA. They are not run, and give zeros."""
+    found = []
+
+    def build(device, function, arguments, donated, steps):
+        placed = {"in_shardings": sharding, "out_shardings": sharding} if sharding else {}
+        with tracing(device.platform):
+            traced = jax.jit(function, donate_argnums=range(donated), keep_unused=True, **placed).trace(*arguments)
+            lowered = traced.lower(lowering_platforms=("cuda",))
+        found.append(Lowered(lowered, options.options_for(device, steps), any(step.kernel.heavy for step in steps)))
+        return lambda *_: jax.tree.map(lambda item: np.zeros(item.shape, item.dtype), traced.out_info)
+
+    def forget():
+        schedule.schedule_for.cache_clear()
+        program.program_for.cache_clear()
+
+    forget()
+    try:
+        with mock.patch.object(program, "build", build):
+            yield found
+    finally:
+        forget()

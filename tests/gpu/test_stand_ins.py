@@ -1,5 +1,6 @@
 """mxlite's code for GPUs, as far as it can be tested without one."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import mxlite as mx
+from mxlite.engine import devices
 
 
 def test_on_stand_ins():
@@ -38,3 +40,18 @@ def test_a_missing_gpu_is_refused_at_once(move, monkeypatch):
     monkeypatch.delenv("MXLITE_GPU_FALLBACK", raising=False)
     with pytest.raises(mx.MXNetError, match=r"gpu\(63\)"):
         move(mx.gpu(63))
+
+
+@pytest.mark.parametrize(
+    "given, wanted",
+    [
+        ({}, "false"),
+        ({"XLA_PYTHON_CLIENT_PREALLOCATE": "true"}, "true"),
+        ({"XLA_PYTHON_CLIENT_MEM_FRACTION": ".5"}, None),
+    ],
+)
+def test_memory_is_not_taken_at_the_start_unless_the_user_asks(given, wanted, monkeypatch):
+    monkeypatch.setattr(os, "environ", dict(given))
+    monkeypatch.setattr(devices, "_may_have_accelerators", lambda: True)
+    devices.accelerators()
+    assert os.environ.get("XLA_PYTHON_CLIENT_PREALLOCATE") == wanted

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from mxlite import cpu, engine
+from mxlite import current_context, engine
 from mxlite.engine.compile import options
 from mxlite.ops import OPERATORS, PythonOperator, configure, find
 
@@ -50,7 +50,7 @@ def in_engine(row):
     kernel = engine.Kernel(function, row.operator)
 
     def program(point):
-        results = engine.push(kernel, [engine.from_host(np.array(values)) for values in point], cpu())
+        results = engine.push(kernel, [engine.from_host(np.array(values)) for values in point], current_context())
         return trees[0].unflatten(map(engine.read, results))
 
     return program

@@ -14,6 +14,7 @@ import time
 import jax
 
 from ...base import MXNetError, suggest
+from ..host.gpu_memory import grow_on_demand
 from ..host.threads import starting_as_batch
 from .environment import TAKEN, WEEK, Place, identity, is_described, place, timeout
 from .watchdog import deadline
@@ -49,6 +50,7 @@ def join() -> bool:
 
 def _connect(given: Place | None, detector: str | None) -> None:
     seconds = timeout()
+    grow_on_demand()
     if given and given.rank:
         _await_coordinator(given, seconds)
     elif given:

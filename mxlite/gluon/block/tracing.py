@@ -81,7 +81,11 @@ class Tracer:
         if operation.mutated:
             self._give_up("changes an array that it did not compute")
         # These have taken effect already, and running the graph as well would apply them twice.
-        if isinstance(operation.op, PythonOperator) or (operation.aux and self.context.device_type == "gpu"):
+        if (
+            isinstance(operation.op, PythonOperator)
+            or (operation.aux and self.context.device_type == "gpu")
+            or (operation.joining and state.training)
+        ):
             self.repeatable = False
         if not self.obstacle:
             self.define(outputs, symbol.compose(operation.op, list(map(self.symbol_of, inputs)), vars(operation.attrs)))

@@ -44,7 +44,7 @@ class SparseEmbedding(Embedding):
 
 
 class SyncBatchNorm(BatchNorm):
-    """BatchNorm under the operator that shares statistics between `num_devices`. Only one device can train it."""
+    """BatchNorm over the batches of `num_devices` contexts together, by default as many as there are GPUs."""
 
     _operator = "SyncBatchNorm"
 

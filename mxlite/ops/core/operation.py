@@ -31,6 +31,7 @@ class Operation:
         self.mutated = tuple(self.input_names.index(name) for name in op.mutates if name in self.input_names)
         self.parameters = tuple(at for at, name in enumerate(self.input_names) if at and name in _PARAMETERS)
         self.momentum = op.momentum(self.attrs) if op.momentum else None
+        self.joining = op.joins_contexts(self.attrs) if op.joins_contexts else None
 
     @property
     def is_loss(self) -> bool:

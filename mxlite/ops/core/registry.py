@@ -90,6 +90,8 @@ class Operator:
         clips: An axis of the output may be cut short by the input's, so its size is unknown while that is.
         names_input: MXNet's monitor calls the only input by its name, and not "input0".
         channels_last: How it works on feature maps that have their channels last; see `channels.py`.
+        joins_contexts: If training with these attributes needs the batches of other contexts, the function that does it
+            in several operators. It takes the inputs, and what applies an operator to inputs and attributes.
         numpy: Follows NumPy, with rank 0 and mixed dtypes, and not `mx.nd`.
     """
 
@@ -122,6 +124,7 @@ class Operator:
     clips: bool = False
     names_input: bool = False
     channels_last: Callable[[Any, Sequence[Any]], tuple[Any, list[Any]] | None] | None = None
+    joins_contexts: Callable[[Attrs], Callable[[Sequence[Any], Callable[..., Any]], list[Any]] | None] | None = None
     numpy: bool = False
 
     @functools.cached_property
