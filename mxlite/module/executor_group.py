@@ -10,6 +10,7 @@ import numpy as np
 
 from ..base import MXNetError, Shape, as_list, suggest
 from ..context import Context
+from ..engine import Value
 from ..executor import Executor
 from ..executor_manager import _split_input_slice
 from ..gradients.sources import Gradients
@@ -40,6 +41,7 @@ class _Binding(NamedTuple):
     feeds: list[list[tuple[slice, NDArray]]]
     # The first device's arrays for the variables that a batch's labels are meant to fill, bound or not.
     labels: dict[str, NDArray]
+    last_labels: list[Value]
     paddings: dict[int, Padding]
 
 
@@ -154,7 +156,9 @@ class DataParallelExecutorGroup:
         ]
         unused = [name for name in self.param_names if name not in self._needed]
         arrays = execs[0].arg_dict
-        return _Binding(data, labels, slices, execs, feeds, {name: arrays[name] for name in self._labels + unused}, {})
+        return _Binding(
+            data, labels, slices, execs, feeds, {name: arrays[name] for name in self._labels + unused}, [], {}
+        )
 
     def _switch(self, binding: _Binding, key: Any) -> None:
         # Until the last line, an interrupt leaves `forward` to finish the switch.
@@ -166,7 +170,7 @@ class DataParallelExecutorGroup:
         if self.execs is not binding.execs:
             self.suspend()
         self._binding, self._pad, self._served_labels = binding, 0, None
-        self.data_shapes, self.label_shapes, self.slices, self.execs, self._feeds, _, _ = binding
+        self.data_shapes, self.label_shapes, self.slices, self.execs, self._feeds, *_ = binding
         descs, count = self.data_shapes + (self.label_shapes or []), len(self.data_shapes)
         names, self._axes = [desc.name for desc in descs], [DataDesc.get_batch_axis(desc.layout) for desc in descs]
         self.data_names, self.label_names = names[:count], names[count:]
@@ -274,12 +278,23 @@ class DataParallelExecutorGroup:
                 for array, axis, feed in zip(arrays, self._axes, self._feeds):
                     for rows, target in feed:
                         part(array, axis, rows).copyto(target)
+            if len(arrays) < len(self._feeds):
+                self._drop_labels(self._feeds[len(arrays) :])
+            elif self.label_arrays:
+                self._binding.last_labels[:] = [target.value for feed in self.label_arrays for _, target in feed]
             parts = data_batch if isinstance(data_batch, list) else [data_batch]
             # Training learns from the rows that pad a batch, so its metric counts them.
             self._pad = 0 if is_train else sum(getattr(each, "pad", 0) or 0 for each in parts)
             self._served_labels = matching.served_names(parts[0], "label", self.label_names or self._declared_labels)
             for exe in self.execs:
                 exe.forward(is_train=is_train)
+
+    def _drop_labels(self, feeds: list[list[tuple[slice, NDArray]]]) -> None:
+        """Keep an earlier batch's labels from standing in for missing ones. What the program wrote there stays."""
+        for feed in feeds:
+            for _, target in feed:
+                if target.value in self._binding.last_labels:
+                    blanks.blank(target.shape, target.context, target.dtype).copyto(target)
 
     def _batch_arrays(self, batch: Any) -> list[NDArray]:
         """Return a batch's inputs and then its labels. A list of batches, one for each device, is joined."""

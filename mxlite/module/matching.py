@@ -32,9 +32,8 @@ def described(batches: Iterable[Any], iterator: Any, module: Any) -> Iterator[An
     orders = {}
     for kind in ("data", "label"):
         if len(descs := getattr(iterator, f"provide_{kind}", None) or ()) > 1:
-            bound = [desc[0] for desc in getattr(module, f"{kind}_shapes") or ()] or getattr(
-                module, f"{kind}_names", ()
-            )
+            shapes = getattr(module, f"{kind}_shapes")
+            bound = [desc[0] for desc in shapes] if shapes else getattr(module, f"{kind}_names", [])
             if served_names(iterator, kind, bound) != bound:
                 orders[kind] = as_descs(descs, f"provide_{kind}")
     return (_named(batch, orders) for batch in batches) if orders else iter(batches)

@@ -32,14 +32,14 @@ def _described(setting: Any) -> Any:
     try:
         return describe(setting, with_arrays=False)
     except Unsavable:
-        return id(setting)
+        return (id(setting),)
 
 
 class Recipe:
     """The arguments of one `init_optimizer`, as they were then."""
 
     def __init__(self, kvstore: Any, optimizer: Any, optimizer_params: Any) -> None:
-        self.kvstore, self.optimizer = kvstore, optimizer.lower() if isinstance(optimizer, str) else optimizer
+        self.kvstore, self.optimizer = kvstore, optimizer.lower() if type(optimizer) is str else optimizer
         self._settings = _as_settings(optimizer_params)
         self.optimizer_params = optimizer_params if optimizer_params is DEFAULT_OPTIMIZER_PARAMS else self._settings
         # A schedule changes as it runs, and a program may make an equal one for each call.
@@ -49,6 +49,21 @@ class Recipe:
     def default() -> "Recipe":
         """Return that of a call without arguments."""
         return Recipe(DEFAULT_KVSTORE, DEFAULT_OPTIMIZER, DEFAULT_OPTIMIZER_PARAMS)
+
+    def stored(self) -> dict[str, Any]:
+        """Return the name and the settings as JSON values, or None for what is an object or holds one."""
+        is_plain = all(isinstance(setting, (bool, int, float, str, type(None))) for setting in self._began.values())
+        name = self.optimizer if isinstance(self.optimizer, str) else None
+        return {"name": name, "settings": self._began if is_plain and name else None}
+
+    def resuming(self, stored: Mapping[str, Any]) -> "Recipe | None":
+        """Return the recipe with a saved run's arguments in place of those left out, or None if it is this one."""
+        name = stored["name"] if isinstance(self.optimizer, Default) else self.optimizer
+        keeps_settings = name == stored["name"] and self.optimizer_params is DEFAULT_OPTIMIZER_PARAMS
+        if name is None or (keeps_settings and stored["settings"] is None):
+            raise MXNetError("It had an optimizer object or a schedule, which this call must give again.")
+        new = Recipe(self.kvstore, name, stored["settings"] if keeps_settings else self.optimizer_params)
+        return None if new.stored() == self.stored() else new
 
     def revised(self, kvstore: Any, optimizer: Any, optimizer_params: Any) -> "Recipe | None":
         """Return the recipe with those arguments that are given, or None if they change nothing."""

@@ -32,7 +32,10 @@ class HasStates(Protocol):
 
 
 class Model(NamedTuple):
-    """What is saved: a symbol and an optimizer for each link. Only a model that `is_one_graph` has a symbol file."""
+    """What is saved: a symbol and an optimizer for each link. Only a model that `is_one_graph` has a symbol file.
+
+    `describe_optimizer` gives JSON values. Shown a saved run's, `resume_optimizer` says whether its states apply.
+    """
 
     symbols: Sequence[Symbol]
     is_one_graph: bool
@@ -40,6 +43,8 @@ class Model(NamedTuple):
     set_params: Callable[[Params, Params], None]
     links: Sequence[HasStates]
     optimizers: Callable[[], Sequence[Optimizer]]
+    describe_optimizer: Callable[[], Any]
+    resume_optimizer: Callable[[Any], bool]
 
 
 @dataclass
@@ -82,6 +87,7 @@ class Checkpoints:
             entries: Record = {"version": records.VERSION, "workers": len(workers), "graphs": self._graphs}
             entries |= {"first": standing.first, "given": standing.given, "judged": standing.is_judged}
             entries |= {f"worker{rank}": np.frombuffer(state, np.uint8) for rank, state in enumerate(workers)}
+            entries["optimizer"] = self._model.describe_optimizer()
             params = _renamed(self._model.get_params(), self._names)
             writers = [
                 lambda path: write_params(path, *params),
@@ -155,8 +161,9 @@ class Checkpoints:
                 raise MXNetError(f"It was saved by {record['workers']} workers, not {self._team.size}.")
             own, first = (records.unpack(record[f"worker{rank}"].tobytes(), params) for rank in (self._team.rank, 0))
             history, judged = ([Epoch(*row) for row in each.get("history", ())] for each in (own, first))
+            has_states = "optimizer" not in record or self._model.resume_optimizer(record["optimizer"])
             self._model.set_params(*self.weights_after(epoch - 1))
-            for link, path in zip(self._model.links, states):
+            for link, path in zip(self._model.links, states) if has_states else ():
                 link.load_optimizer_states(path)
             records.reinstate(own, self._iterator)
         except DAMAGE as error:

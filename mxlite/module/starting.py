@@ -1,7 +1,8 @@
 """Getting a module ready for `fit`, which may find it bound, loaded or trained already."""
 
 import contextlib
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from ..base import MXNetError
 from ..optimizer import saving
@@ -65,16 +66,31 @@ def _set_optimizer(module: "BaseModule", arguments: FitArguments) -> None:
         module._recipe = module._recipe or Recipe(*asked)
     elif (recipe := (module._recipe or Recipe.default()).revised(*asked)) is not None:
         syncs = [owner._sync for owner in module._owners()]
-        earlier = [saving.read(snapshot(sync.updaters), "the optimizer's states") if sync else None for sync in syncs]
-        module.init_optimizer(
-            kvstore=recipe.kvstore,
-            optimizer=recipe.optimizer,
-            optimizer_params=recipe.optimizer_params,
-            force_init=True,
-        )
-        module._recipe = recipe
+        earlier = [saving.read(snapshot(sync.updaters), "the last call's state") if sync else None for sync in syncs]
+        _follow(module, recipe)
         for owner, saved in zip(module._owners(), earlier):
             if saved and saved.optimizer and saved.optimizer.name == type(owner._optimizer).__name__:
                 # New settings may need other states, as when momentum is turned on. They then start from zero.
                 with contextlib.suppress(MXNetError):
                     owner._sync.restore(saved)
+
+
+def _follow(module: "BaseModule", recipe: Recipe) -> None:
+    settings = recipe.optimizer_params
+    module.init_optimizer(
+        kvstore=recipe.kvstore, optimizer=recipe.optimizer, optimizer_params=settings, force_init=True
+    )
+    module._recipe = recipe
+
+
+def optimizer_of(module: "BaseModule") -> dict[str, Any]:
+    """Return, as JSON values, what a module's optimizers are and were set up with."""
+    classes = [type(optimizer).__name__ for optimizer in module._optimizers()]
+    return (module._recipe or Recipe.default()).stored() | {"classes": classes}
+
+
+def resume_optimizer(module: "BaseModule", saved: Mapping[str, Any]) -> bool:
+    """Take the arguments that were left out from a saved run's `optimizer_of`. Return whether its states apply."""
+    if optimizer_of(module) != saved and module._recipe and (recipe := module._recipe.resuming(saved)):
+        _follow(module, recipe)
+    return bool(optimizer_of(module)["classes"] == saved["classes"])

@@ -1,6 +1,7 @@
 """The loop of `fit`."""
 
 import contextlib
+import functools
 import math
 import time
 from collections.abc import Iterator
@@ -19,7 +20,7 @@ from .matching import described
 from .parameters import fingerprint
 from .progress import Progress, count_batches, is_interactive, progress_bar
 from .resume import Checkpoints, Model, Standing
-from .starting import set_given, start
+from .starting import optimizer_of, resume_optimizer, set_given, start
 from .stepping import Stepper
 from .team import Team
 
@@ -44,7 +45,6 @@ class Training:
     ) -> None:
         self.module, self.arguments = module, arguments
         self.team = Team(next((part._sync for part in module._parts()), None))
-        self.stepper = Stepper(module, arguments.accumulate, arguments.clip_global_norm)
         # All workers start from the first one's weights, so only its `given` counts.
         self.standing = Standing(arguments.begin_epoch, self.team.gather(given)[0] if arguments.checkpoint else given)
         self.watchers = [] if arguments.eval_data is None else arguments.watchers
@@ -69,6 +69,7 @@ class Training:
         for watcher in self.watchers:
             watcher.begin(module)
         begin = self._resume(self.checkpoints) if self.checkpoints else arguments.begin_epoch
+        self.stepper = Stepper(module, arguments.accumulate, arguments.clip_global_norm)
         shows = is_interactive() and not self.team.rank if arguments.progress is None else arguments.progress
         length = count_batches(arguments.train_data) if shows else None
         for epoch in range(begin, arguments.num_epoch):
@@ -284,4 +285,9 @@ def _model(module: "BaseModule") -> Model:
                 "itself. Have it call Module.init_optimizer, or save with mx.callback.do_checkpoint."
             )
     symbols = [owner.symbol for owner in owners]
-    return Model(symbols, module.symbol is not None, module.get_params, module.set_params, owners, module._optimizers)
+    optimizing = (
+        module._optimizers,
+        functools.partial(optimizer_of, module),
+        functools.partial(resume_optimizer, module),
+    )
+    return Model(symbols, module.symbol is not None, module.get_params, module.set_params, owners, *optimizing)

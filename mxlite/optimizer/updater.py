@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ..base import MXNetError, PathLike
+from ..base import MXNetError, PathLike, as_list
 from ..context import Context
 from ..engine.host.signals import Uninterrupted
 from ..formats.atomic import atomic_write
@@ -161,6 +161,8 @@ def restore(
     if weights and not saved.imposes(settings):
         for index in [index for index in tables[0] if index in weights]:
             _check_fit(first.optimizer, index, weights[index], tables[0][index], saved.source)
+    if saved.optimizer is not None and not saved.imposes(settings) and _holds_arrays(tables[0]):
+        _check_kind(first.optimizer, saved.optimizer.name, saved.source)
     with Uninterrupted():
         optimizer = saved.restore(first.optimizer, first._initial, settings)
         if first._ties is not None:
@@ -176,6 +178,18 @@ def save_states(path: PathLike, updaters: Sequence[Updater], settings: bool = Fa
     data = snapshot(updaters, settings)
     with atomic_write(path) as stream:
         stream.write(data)
+
+
+def _holds_arrays(table: Mapping[Index, Any]) -> bool:
+    return any(isinstance(part, NDArray) for state in table.values() for part in as_list(state))
+
+
+def _check_kind(optimizer: Optimizer, saved: str, source: str) -> None:
+    """Refuse another built-in optimizer's states. They may have the same shapes, but mean something else."""
+    theirs, ours = Optimizer.opt_registry.get(saved.lower()), type(optimizer)
+    is_built_in = theirs is not None and all(klass.__module__.startswith(__package__) for klass in (theirs, ours))
+    if is_built_in and theirs is not ours:
+        raise MXNetError(f"{source} holds the states of {saved}, not {ours.__name__}. Leave them out to switch to it.")
 
 
 def _shapes(state: Any) -> Any:

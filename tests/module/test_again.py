@@ -62,6 +62,40 @@ def test_another_optimizer_starts_from_the_present_weights(new):
     assert_close(weights(module), weights(fresh))
 
 
+ADAM = {"optimizer": "adam", "optimizer_params": {"learning_rate": 0.1}}
+
+
+@pytest.mark.parametrize(
+    "again", [{}, {"optimizer": "adam"}, {"optimizer_params": {"learning_rate": 0.3}}, {"optimizer": "adadelta"}]
+)
+def test_resuming_treats_the_optimizers_arguments_as_a_second_call_does(again, tmp_path):
+    resumed, second = mx.mod.Module(NET), fitted(checkpoint=tmp_path / "run", **ADAM)
+    resumed.fit(batches(), num_epoch=2, checkpoint=tmp_path / "run", **again)
+    second.fit(batches(), num_epoch=1, **again)
+    assert_close(weights(resumed), weights(second))
+
+
+def test_an_optimizer_that_cannot_be_made_again_is_asked_for(tmp_path):
+    fitted(checkpoint=tmp_path / "run", optimizer=mx.optimizer.SGD(rescale_grad=0.1))
+    with pytest.raises(mx.MXNetError, match="must give again"):
+        mx.mod.Module(NET).fit(batches(), num_epoch=2, checkpoint=tmp_path / "run")
+
+
+def test_another_optimizers_states_are_refused_although_they_have_the_right_shapes(tmp_path):
+    fitted(**ADAM).save_checkpoint(tmp_path / "net", 1, save_optimizer_states=True)
+    with pytest.raises(mx.MXNetError, match="states of Adam, not AdaDelta"):
+        mx.mod.Module.load(tmp_path / "net", 1, True).fit(batches(), num_epoch=1, optimizer="adadelta")
+
+
+def test_an_earlier_batchs_labels_do_not_stand_in_for_missing_ones():
+    module, labelled = bound(), batch()
+    module.forward_backward(labelled)
+    module.forward(mx.io.DataBatch(batch(8, 16).data))
+    with pytest.raises(mx.MXNetError, match="needs the labels"):
+        module.backward()
+    module.forward_backward(labelled)
+
+
 def test_new_parameters_are_applied_and_the_others_stay():
     module = fitted()
     trained = weights(module)
