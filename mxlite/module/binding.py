@@ -1,18 +1,20 @@
 """Allocating one device's arrays, and binding a symbol to them."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..base import MXNetError, Shape, as_dtype, suggest
 from ..context import Context
+from ..engine import Value
 from ..executor import Executor
 from ..executor.binding import requests
 from ..io.desc import DataDesc
 from ..ndarray import NDArray, zeros
 from ..symbol import Symbol
 from .blanks import blank
+from .padding import Padding
 
 
 def resolve_grad_req(grad_req: Any, arguments: Sequence[str], wanted: Collection[str]) -> dict[str, str]:
@@ -29,6 +31,21 @@ def check_grad_req(grad_req: Any, arguments: Sequence[str]) -> None:
         for name in grad_req.keys() - set(arguments):
             if grad_req[name] != "write" and (hint := suggest(name, left_out)):
                 raise MXNetError(f"grad_req names {name!r}, which the symbol lacks.{hint} If not, leave it out.")
+
+
+class Binding(NamedTuple):
+    """The executors for one batch shape. `feeds` has the (rows, array) pairs of each input and then each label."""
+
+    data_shapes: list[DataDesc]
+    label_shapes: list[DataDesc] | None
+    slices: list[slice]
+    execs: list[Executor]
+    feeds: list[list[tuple[slice, NDArray]]]
+    # The first device's arrays for the variables that a batch's labels are meant to fill, bound or not.
+    labels: dict[str, NDArray]
+    last_labels: list[Value]
+    # For each device.
+    paddings: list[Padding]
 
 
 class DeviceArrays:

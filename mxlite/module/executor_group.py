@@ -4,13 +4,12 @@ import contextlib
 import functools
 import logging
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..base import MXNetError, Shape, as_list, suggest
 from ..context import Context
-from ..engine import Value
 from ..executor import Executor
 from ..executor_manager import _split_input_slice
 from ..gradients.sources import Gradients
@@ -19,40 +18,16 @@ from ..kvstore.collective import sum_devices
 from ..ndarray import NDArray
 from ..symbol import Symbol
 from . import blanks, matching
-from .binding import DeviceArrays, resolve_grad_req
-from .callers import Callers
+from .binding import Binding, DeviceArrays, resolve_grad_req
 from .grad_lists import GradArrays, by_name
 from .inputs import as_descs
-from .padding import Padding, without_padding
+from .padding import Padding
 from .parameters import as_params, check_params
+from .results import Results
 from .slicing import _merge_multi_context, as_array, batch_size, part, resized
 
 SHAPES_KEPT = 32
 """How many batch shapes keep their executors, so that going back to one costs nothing."""
-
-
-class _Binding(NamedTuple):
-    """The executors for one batch shape. `feeds` has the (rows, array) pairs of each input and then each label."""
-
-    data_shapes: list[DataDesc]
-    label_shapes: list[DataDesc] | None
-    slices: list[slice]
-    execs: list[Executor]
-    feeds: list[list[tuple[slice, NDArray]]]
-    # The first device's arrays for the variables that a batch's labels are meant to fill, bound or not.
-    labels: dict[str, NDArray]
-    last_labels: list[Value]
-    paddings: dict[int, Padding]
-
-
-class _Pass(NamedTuple):
-    """What a forward pass gave, by device. `counts` has each one's number of examples that are not padding."""
-
-    outputs: list[list[NDArray]]
-    unpadded: list[list[NDArray]]
-    slices: list[slice]
-    counts: list[int]
-    served_labels: Sequence[str]
 
 
 class DataParallelExecutorGroup:
@@ -95,9 +70,7 @@ class DataParallelExecutorGroup:
             name for name in self.param_names if name.endswith("label")
         ]
         self._has_weights = False
-        self._callers: Callers[_Pass] = Callers()
-        self._pad = 0
-        self._served_labels: Sequence[str] | None = None
+        self.results = Results(symbol, self.output_layouts, self._declared_labels)
 
         wanted = set(param_names) - set(self.fixed_param_names)
         if inputs_need_grad:
@@ -108,7 +81,7 @@ class DataParallelExecutorGroup:
             if shared_group.contexts != self.contexts:
                 raise MXNetError(f"shared_module is on {shared_group.contexts}, but this module is on {self.contexts}.")
             self._devices = shared_group._devices
-        self._bindings: dict[Any, _Binding] = {}
+        self._bindings: dict[Any, Binding] = {}
         self._monitors: list[Any] = []
         self.execs: list[Executor] = []
         self.reshape(data_shapes, label_shapes)
@@ -119,7 +92,8 @@ class DataParallelExecutorGroup:
 
     def __getstate__(self) -> dict[str, Any]:
         """Keep the weights, gradients and states. The executors are bound again."""
-        live: dict[str, Any] = {"_bindings": {}, "_binding": None, "_monitors": [], "execs": [], "_pad": 0}
+        live: dict[str, Any] = {"_bindings": {}, "_binding": None, "_monitors": [], "execs": []}
+        live["results"] = Results(self.symbol, self.output_layouts, self._declared_labels)
         return {**vars(self), **live, "logger": logging.root if self.logger is logging else self.logger}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -133,7 +107,7 @@ class DataParallelExecutorGroup:
         key = tuple((*desc, desc.dtype, desc.layout) for desc in data + (labels or []))
         self._switch(self._bindings.get(key) or self._bind(data, labels), key)
 
-    def _bind(self, data: list[DataDesc], labels: list[DataDesc] | None) -> _Binding:
+    def _bind(self, data: list[DataDesc], labels: list[DataDesc] | None) -> Binding:
         descs = data + (labels or [])
         axes = [DataDesc.get_batch_axis(desc.layout) for desc in descs]
         slices = _split_input_slice(batch_size(descs, axes, len(self.contexts)), self.workload)
@@ -156,11 +130,20 @@ class DataParallelExecutorGroup:
         ]
         unused = [name for name in self.param_names if name not in self._needed]
         arrays = execs[0].arg_dict
-        return _Binding(
-            data, labels, slices, execs, feeds, {name: arrays[name] for name in self._labels + unused}, [], {}
+        batch_axes = {desc.name: axis for desc, axis in zip(descs, axes)} | dict.fromkeys(self.state_names, 0)
+        paddings = [
+            Padding(
+                rows.stop - rows.start,
+                {name: (array, batch_axes[name]) for name, array in exe.arg_dict.items() if name in batch_axes},
+                functools.partial(device.predict, self.symbol, self.param_names, self._compute_dtype),
+            )
+            for device, rows, exe in zip(self._devices, slices, execs)
+        ]
+        return Binding(
+            data, labels, slices, execs, feeds, {name: arrays[name] for name in self._labels + unused}, [], paddings
         )
 
-    def _switch(self, binding: _Binding, key: Any) -> None:
+    def _switch(self, binding: Binding, key: Any) -> None:
         # Until the last line, an interrupt leaves `forward` to finish the switch.
         self._shapes: list[Shape] = []
         self._bindings.pop(key, None)
@@ -169,7 +152,8 @@ class DataParallelExecutorGroup:
             del self._bindings[next(iter(self._bindings))]
         if self.execs is not binding.execs:
             self.suspend()
-        self._binding, self._pad, self._served_labels = binding, 0, None
+        self._binding = binding
+        self.results.expect(binding)
         self.data_shapes, self.label_shapes, self.slices, self.execs, self._feeds, *_ = binding
         descs, count = self.data_shapes + (self.label_shapes or []), len(self.data_shapes)
         names, self._axes = [desc.name for desc in descs], [DataDesc.get_batch_axis(desc.layout) for desc in descs]
@@ -262,8 +246,8 @@ class DataParallelExecutorGroup:
         if not self._has_weights:
             blanks.refuse_weights(self.missing_weights())
             self._has_weights = True
-        with self._callers.lock:
-            self._callers.take_turn(self._set_aside)
+        with self.results.callers.lock:
+            self.results.take_turn()
             arrays = self._batch_arrays(data_batch)
             shapes = [array.shape for array in arrays]
             if shapes != self._shapes[: len(shapes)]:
@@ -284,8 +268,9 @@ class DataParallelExecutorGroup:
                 self._binding.last_labels[:] = [target.value for feed in self.label_arrays for _, target in feed]
             parts = data_batch if isinstance(data_batch, list) else [data_batch]
             # Training learns from the rows that pad a batch, so its metric counts them.
-            self._pad = 0 if is_train else sum(getattr(each, "pad", 0) or 0 for each in parts)
-            self._served_labels = matching.served_names(parts[0], "label", self.label_names or self._declared_labels)
+            pad = 0 if is_train else sum(getattr(each, "pad", 0) or 0 for each in parts)
+            served = matching.served_names(parts[0], "label", self.label_names or self._declared_labels)
+            self.results.expect(self._binding, pad, served)
             for exe in self.execs:
                 exe.forward(is_train=is_train)
 
@@ -390,56 +375,7 @@ class DataParallelExecutorGroup:
 
     def get_outputs(self, merge_multi_context: bool = True, begin: int = 0, end: int | None = None) -> list[Any]:
         """Return the outputs, either joined along the batch axis or each as a list by device."""
-        with self._callers.lock:
-            aside = self._callers.waiting()
-            by_device = aside.outputs if aside else [exe.outputs for exe in self.execs]
-        return self._by_output(by_device, merge_multi_context, slice(begin, end))
-
-    def unpadded_outputs(self) -> list[NDArray]:
-        """Return the outputs of the latest prediction, joined, without those of the rows that pad its batch."""
-        latest = self._latest()
-        return self._by_output([own for own, count in zip(latest.unpadded, latest.counts) if count] or latest.unpadded)
-
-    def _by_output(self, by_device: list[list[NDArray]], merge: bool = True, chosen: slice = slice(None)) -> list[Any]:
-        if merge and len(by_device) == 1:
-            return by_device[0][chosen]
-        outputs = [list(parts) for parts in zip(*[own[chosen] for own in by_device])]
-        return _merge_multi_context(outputs, self.output_layouts[chosen]) if merge else outputs
-
-    def _latest(self) -> _Pass:
-        """Return this thread's latest pass."""
-        with self._callers.lock:
-            return self._callers.waiting() or self._present()
-
-    def _present(self) -> _Pass:
-        outputs = unpadded = [exe.outputs for exe in self.execs]
-        real = self.batch_size - self._pad
-        counts = [max(0, min(rows.stop, real) - rows.start) for rows in self.slices]
-        if self._pad:
-            unpadded = [self._unpadded(device, count) for device, count in enumerate(counts)]
-        return _Pass(outputs, unpadded, self.slices, counts, self._served_labels or self.label_names)
-
-    def _set_aside(self) -> _Pass:
-        """Return the present pass, and give the executors other arrays to write to."""
-        present = self._present()
-        for exe in self.execs:
-            exe.outputs = [output.copy() for output in exe.outputs]
-        return present
-
-    def _unpadded(self, device: int, count: int) -> list[NDArray]:
-        exe, rows = self.execs[device], self.slices[device].stop - self.slices[device].start
-        if count in (0, rows):
-            return [
-                without_padding(output, rows, count, axis) for output, axis in zip(exe.outputs, self.output_layouts)
-            ]
-        paddings = self._binding.paddings
-        if device not in paddings:
-            axes = dict(zip(self.data_names + self.label_names, self._axes)) | dict.fromkeys(self.state_names, 0)
-            inputs = {name: (array, axes[name]) for name, array in exe.arg_dict.items() if name in axes}
-            arrays = self._devices[device]
-            predict = functools.partial(arrays.predict, self.symbol, self.param_names, self._compute_dtype)
-            paddings[device] = Padding(rows, inputs, predict)
-        return paddings[device].outputs(exe.outputs, self.output_layouts, count)
+        return self.results.outputs(merge_multi_context, slice(begin, end))
 
     def get_input_grads(self, merge_multi_context: bool = True) -> list[Any]:
         """Return the gradients of the data, in the manner of `get_outputs`."""
@@ -486,26 +422,7 @@ class DataParallelExecutorGroup:
             raise MXNetError(f"update_metric takes a metric object such as mx.metric.Accuracy(), not {eval_metric!r}.")
         unfed = blanks.blank_among(self._binding.labels)
         blanks.refuse_labels([name for name in unfed if name in self._needed], "Scoring these outputs")
-        _, unpadded, slices, counts, names = self._latest()
-        axes = dict(zip(self.label_names, self.label_layouts))
-        for device, (outputs, rows, count) in enumerate(zip(unpadded, slices, counts)):
-            given = (labels[device] or ()) if pre_sliced else () if labels is None else as_list(labels)
-            own = dict(zip(names or [f"label{at}" for at in range(len(given))], given))
-            if len(slices) > 1 and not pre_sliced:
-                own = {name: part(as_array(label), axes.get(name, 0), rows) for name, label in own.items()}
-            if count < (size := rows.stop - rows.start):
-                own = {
-                    name: without_padding(as_array(label), size, count, axes.get(name, 0))
-                    for name, label in own.items()
-                }
-            if len(own) > 1:
-                own = matching.for_metric(own, eval_metric, self._declared_labels, self._paired_labels)
-            if count:
-                eval_metric.update_dict(own, dict(zip(self.output_names, outputs)))
-
-    @functools.cached_property
-    def _paired_labels(self) -> list[str] | None:
-        return matching.own_labels(self.symbol.graph, self.label_names or self._labels)
+        self.results.score(eval_metric, labels, pre_sliced)
 
 
 def _prepare_group2ctxs(group2ctxs: Any, count: int) -> list[Any]:

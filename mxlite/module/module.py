@@ -463,7 +463,7 @@ class Module(BaseModule):
     def _unpadded_outputs(self, batch: Any) -> list[NDArray]:
         if type(self).get_outputs is not Module.get_outputs:
             return super()._unpadded_outputs(batch)
-        return self._exec_group.unpadded_outputs()
+        return self._exec_group.results.unpadded()
 
     def _end_epoch(self) -> None:
         if self._sync is not None and self._sync.num_workers > 1:

@@ -74,6 +74,8 @@ class Padding:
 
     def outputs(self, outputs: Sequence[NDArray], axes: Sequence[int], count: int) -> list[NDArray]:
         """Return the latest outputs, whose declared batch axes are `axes`, for the first `count` examples."""
+        if count in (0, self._rows):
+            return [without_padding(output, self._rows, count, axis) for output, axis in zip(outputs, axes)]
         if self._spreads is None:
             self._spreads = self._find(outputs, axes)
         whole = outputs

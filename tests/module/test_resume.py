@@ -3,6 +3,8 @@ import inspect
 import os
 import random
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -61,6 +63,19 @@ def test_a_resumed_run_equals_an_uninterrupted_one(options, tmp_path):
     assert run(4, seed=2, checkpoint=prefix, **options) == (straight, [2, 3])
     with pytest.warns(UserWarning, match="complete after 4 epochs, so fit trains nothing"):
         assert run(4, seed=3, checkpoint=prefix, **options) == (straight, [])
+
+
+def test_a_new_process_resumes_with_the_same_bits(tmp_path):
+    run(20, checkpoint=tmp_path / "run")
+    code = f"import runpy; runpy.run_path({__file__!r})['run'](40, seed=2, checkpoint='run')"
+    subprocess.run(
+        [sys.executable, "-c", code],
+        cwd=tmp_path,
+        env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
+        check=True,
+    )
+    run(40, checkpoint=tmp_path / "straight")
+    assert (tmp_path / "run-0040.params").read_bytes() == (tmp_path / "straight-0040.params").read_bytes()
 
 
 SCHEDULES = [

@@ -1,5 +1,10 @@
 """A run that is saved, and loaded into new objects, goes on bit for bit."""
 
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -114,3 +119,24 @@ def test_another_optimizers_states_are_refused_and_the_run_goes_on(tmp_path):
     with pytest.raises(mx.MXNetError, match="adam.states, the state of a_weight"):
         second.load(tmp_path / "adam.states")
     np.testing.assert_array_equal(second.train(ROWS), untouched.train(ROWS))
+
+
+LONG = np.random.RandomState(1).randn(160, 2, 3).astype("float32")
+
+
+def second_half(front_end, folder=Path()):
+    run = front_end("adam", {"learning_rate": 0.1}, np.load(folder / "halfway.npy"))
+    run.load(folder / "run.states")
+    np.save(folder / "end.npy", run.train(LONG[80:]))
+
+
+@FRONT_ENDS
+def test_a_new_process_goes_on_with_the_same_bits_when_all_is_compiled(front_end, compiled, tmp_path):
+    whole = front_end("adam", {"learning_rate": 0.1})
+    np.save(tmp_path / "halfway.npy", whole.train(LONG[:80]))
+    whole.save(tmp_path / "run.states")
+    code = f"import runpy; own = runpy.run_path({__file__!r}); own['second_half'](own[{front_end.__name__!r}])"
+    subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, env={**os.environ, "MXLITE_COMPILE": "always"}, check=True
+    )
+    np.testing.assert_array_equal(np.load(tmp_path / "end.npy"), whole.train(LONG[80:]))

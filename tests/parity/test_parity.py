@@ -6,36 +6,18 @@ must match exactly, and floats within the case's `tol` attribute, relative to th
 
 import functools
 import gzip
-import importlib.util
 import json
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+from parity.record import load_cases, plain
 
 import mxlite as mx
 
 HERE = Path(__file__).parent
 DEFAULT_TOL = 1e-4
 NOISE_FLOOR = 1e-6
-
-
-def plain(value):
-    """Turn a case's result into JSON values."""
-    if hasattr(value, "asnumpy"):
-        value = value.asnumpy()
-    if isinstance(value, np.ndarray):
-        return {"@dtype": value.dtype.name, "@shape": list(value.shape), "@data": value.ravel().tolist()}
-    if isinstance(value, np.generic):
-        return value.item()
-    if isinstance(value, dict):
-        return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, (list, tuple)):
-        return [plain(item) for item in value]
-    if value is None or isinstance(value, (bool, int, float, str)):
-        return value
-    raise TypeError(f"a case cannot return a {type(value).__name__}")
 
 
 def numbers_differ(got, want, tol):
@@ -68,14 +50,6 @@ def difference(got, want, tol, where="result"):
     else:
         return None if got == want else f"{where}: {got!r:.200}, MXNet gives {want!r:.200}"
     return next(filter(None, (difference(g, w, tol, at) for g, w, at in parts)), None)
-
-
-def load_cases(path):
-    spec = importlib.util.spec_from_file_location(f"parity_{path.stem}", path)
-    module = importlib.util.module_from_spec(spec)
-    sys.modules[spec.name] = module
-    spec.loader.exec_module(module)
-    return {name[5:]: case for name, case in vars(module).items() if name.startswith("case_")}
 
 
 @functools.cache
