@@ -13,7 +13,7 @@ from speed import measure
 
 WORKLOADS = [f"{name}_predict:{batch}" for batch in (1, 16) for name in ("resnet18", "mobilenet", "pyramid")]
 HEADER = """\
-| Workload | Batch | MXNet, ms | × MXNet: with the extra, without | First step, s: with (MXNet) | Peak MB: with (MXNet) |
+| Workload | Batch | MXNet, ms | × MXNet: with the extra, without | First step, s (MXNet) | Peak MB (MXNet) |
 |---|---|---|---|---|---|"""
 
 

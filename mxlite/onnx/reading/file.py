@@ -35,8 +35,9 @@ def supported() -> list[str]:
 def _load(path: str) -> Any:
     with open_input(path) as stream:
         content = stream.read()
+    library = onnx()
     try:
-        model = onnx().load_model_from_string(content)
+        model = library.load_model_from_string(content)
     except import_extra("google.protobuf.message", "onnx").DecodeError:
         model = None
     if model is None or not model.graph.output or not model.opset_import:
