@@ -5,6 +5,7 @@
 
 import importlib
 import importlib.util
+import os
 import sys
 from collections.abc import Callable
 from importlib.abc import Loader, MetaPathFinder
@@ -14,7 +15,7 @@ from typing import Any
 
 from ..base import suggest
 
-PAGE = "docs/migrating.md"
+PAGE = os.path.join(os.path.dirname(__file__), "docs", "migrating.md")
 
 # MXNet's files whose contents their package re-exports. Programs import them and pickles name them, so each
 # path gives whatever its package has, however mxlite arranges its own files.

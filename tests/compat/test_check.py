@@ -6,6 +6,7 @@ import pytest
 
 from mxlite.cli import main
 from mxlite.compat.check import check_file
+from mxlite.compat.namespaces import PAGE
 
 
 def lacking(path, text):
@@ -57,9 +58,14 @@ def test_a_folder_is_searched_and_notebooks_are_read_by_cell(tmp_path, capsys):
     assert main(["check", str(tmp_path)]) == 1
     assert capsys.readouterr().out.splitlines()[1:] == [
         f"{tmp_path / 'a.ipynb'}:cell 3:2: mxlite lacks mxnet.nd.nope",
-        "Files checked: 2. Findings: 1. See docs/migrating.md.",
+        f"Files checked: 2. Findings: 1. See {PAGE}.",
     ]
 
 
 def test_nothing_to_check_is_not_success(tmp_path):
     assert main(["check", str(tmp_path)]) == main(["check", str(tmp_path / "absent.py")]) == 1
+
+
+def test_the_page_that_errors_name_comes_with_the_package():
+    with open(PAGE, encoding="utf-8") as page:
+        assert "Every known difference" in page.read()
