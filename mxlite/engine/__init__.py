@@ -1,6 +1,6 @@
 """The deferred engine: pure functions are pushed on immutable values, and run later, interpreted or compiled."""
 
-from . import random
+from . import random, sparse
 from .compile.log import compiles
 from .devices import Device, accelerators, device_for
 from .kernel import Kernel, Step

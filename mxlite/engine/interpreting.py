@@ -10,6 +10,7 @@ from .compile.primitives import compiled_primitive
 from .interpreter import Code, Work, in_numpy
 from .kernel import Step
 from .schedule import Stage
+from .sparse import Sparse
 from .value import Failure
 
 
@@ -52,7 +53,11 @@ def _call(step: Step, arrays: list[Any], works: list[Work]) -> list[Any]:
         step.codes[key] = Code(traced.lojax.jaxpr, compiled_primitive), traced.out_tree
     code, tree = step.codes[key]
     works.append(code.work)
-    return [item if isinstance(item, dict) else _compact(item) for item in tree.unflatten(code(arrays))]
+    return [item if isinstance(item, dict) else _compacted(item) for item in tree.unflatten(code(arrays))]
+
+
+def _compacted(item: Any) -> Any:
+    return jax.tree.map(_compact, item) if type(item) is Sparse else _compact(item)
 
 
 def _compact(array: Any) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Kernels, the pure functions that the engine runs, and steps, which are kernels traced for given inputs."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,8 @@ import jax
 import numpy as np
 
 from ..base import MXNetError
-from . import policy
+from . import policy, sparse, tables
+from .sparse import Sparse
 from .target import tracing
 from .value import Spec, spec
 
@@ -25,6 +26,8 @@ class Kernel:
         heavy: Slow to compile, so it joins a program whose structure is kept stable.
         donates: Pairs of (input, output) positions, where the output replaces the input and may take its buffer.
         operations: Roughly how many operators the function holds.
+        takes_sparse: It takes sparse values as they are. Any other kernel gets them dense.
+        tables: From whether an input is csr, to the inputs in which it looks up rows. It gets those as `Table`s.
     """
 
     function: Callable[..., Sequence[Any]]
@@ -32,6 +35,8 @@ class Kernel:
     heavy: bool = False
     donates: tuple[tuple[int, int], ...] = ()
     operations: int = 1
+    takes_sparse: bool = False
+    tables: Callable[[bool], Collection[int]] | None = None
 
 
 class BundleSpec(Spec):
@@ -68,18 +73,20 @@ class Step:
     """A kernel for a count of numbers and a list of input specs, checked by tracing it for the target that runs first.
 
     Attributes:
-        function: The kernel's function, which keeps its trace for each target.
+        function: `body`, keeping its trace for each target.
         trace: Returns that trace, given the target, and the origin of each bundle if it is another.
         footprint: The bytes of all that it reads and writes, residuals included.
+        tables: The inputs that the kernel gets as `Table`s.
+        is_plain: Whether it has no table, and no sparse input or output.
     """
 
     def __init__(self, kernel: Kernel, target: str, count: int, *inputs: Spec) -> None:
-        def traced(numbers: jax.Array, *arrays: Any) -> tuple[Any, ...]:
-            return jax.tree.map(_strongly_typed, tuple(kernel.function(numbers, *arrays)))
-
         self.kernel, self.target, self.count, self.inputs = kernel, target, count, inputs
-        self.function = jax.jit(traced, inline=True)
+        self.tables = tuple(kernel.tables(any(item.stype == "csr" for item in inputs))) if kernel.tables else ()
+        self.body = functools.partial(_body, kernel, self.tables)
+        self.function = jax.jit(self.body, inline=True)
         self.trace = functools.partial(_trace, self.function, count, inputs)
+        sparse.notices.waiting.clear()
         try:
             first = self.trace(target)
         except MXNetError as error:
@@ -87,13 +94,26 @@ class Step:
         except (TypeError, ValueError, IndexError, NotImplementedError) as error:
             raise MXNetError(f"{kernel.name} cannot take inputs {list(inputs)}: {error}") from None
         self.outputs = tuple(
-            BundleSpec(self.trace, at, item) if isinstance(item, dict) else spec(item.shape, item.dtype)
+            BundleSpec(self.trace, at, item) if isinstance(item, dict) else _spec_of(item)
             for at, item in enumerate(first.out_info)
         )
+        self.is_plain = not self.tables and not any(item.stype for item in inputs + self.outputs)
         self.nbytes = sum(item.nbytes for item in self.outputs)
         self.footprint = sum(item.size * item.dtype.itemsize for item in first.jaxpr.in_avals + first.jaxpr.out_avals)
         # The interpreter's code, by the origins of the bundles that the step reads.
         self.codes: dict[tuple[str, ...], Any] = {}
+        sparse.notices.tell()
+
+
+def _body(kernel: Kernel, looked_up: Collection[int], numbers: jax.Array, *arrays: Any) -> tuple[Any, ...]:
+    given = arrays if kernel.takes_sparse else [sparse.dense(array, kernel.name) for array in arrays]
+    given = [tables.Table.of(array) if at in looked_up else array for at, array in enumerate(given)]
+    results = tuple(sparse.tidied(tables.whole(result)) for result in kernel.function(numbers, *given))
+    return jax.tree.map(_strongly_typed, results)
+
+
+def _spec_of(array: Any) -> Spec:
+    return sparse.spec_of(array) if isinstance(array, Sparse) else spec(array.shape, array.dtype)
 
 
 class _Steps:

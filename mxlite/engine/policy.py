@@ -47,6 +47,15 @@ LOOP_ROUNDS = 4
 # A shared host array that is larger is written by a call, which can wait until it is no longer shared, and not copied.
 MAX_HOST_COPY_BYTES = 2**20
 
+# Sparse values
+
+# The entries of a sparse value are padded to a power of two, and at least to this.
+LEAST_CAPACITY = 16
+# Beyond this, to one of four sizes between two powers: padding then costs more, and batches' counts differ less.
+COARSE_CAPACITY = 8192
+# The user is told when a sparse array becomes a dense one of this size.
+LARGE_DENSE_BYTES = 32 * 2**20
+
 # What is kept. A heavy step's trace takes megabytes, and an executable takes mappings, of which a process has 65,530.
 
 LIGHT_STEPS_KEPT = 2048

@@ -14,8 +14,9 @@ from .compile.program import Executable, Program
 from .devices import Device
 from .host import fork
 from .interpreting import interpret
-from .policy import promotions
+from .policy import MAX_HOST_COPY_BYTES, promotions
 from .schedule import Schedule, Stage
+from .sparse import Sparse
 from .target import is_interpreted
 from .value import Failure, Value
 
@@ -83,7 +84,7 @@ class Run:
         data, values, tokens = self.data, self._values, []
         elsewhere = map(operator.is_not, map(_DEVICE, values), itertools.repeat(self._device))
         for slot in itertools.compress(itertools.count(), elsewhere):
-            if isinstance(data[slot], jax.Array):
+            if isinstance(data[slot], (jax.Array, Sparse)) and values[slot].device is not None:
                 data[slot] = self._fetch(slot)
         for program in self._divided:
             promotions.count(program)
@@ -144,7 +145,11 @@ class Run:
         for index in itertools.compress(itertools.count(), is_numpy):
             slot = stage.inputs[index]
             value = self._values[slot]
-            if (value.used or not self._device.is_cpu) and self._held[slot]:
+            if index < stage.program.donated and not self._held[slot] and value.spec.nbytes > MAX_HOST_COPY_BYTES:
+                # The program would take copies of all such arrays while their originals are still there.
+                inputs[index] = self.data[slot] = self._device.put(inputs[index]).block_until_ready()
+                value.data = None
+            elif (value.used or not self._device.is_cpu) and self._held[slot]:
                 value.device = value.device or self._device
                 inputs[index] = self.data[slot] = self._device.put(inputs[index])
                 if value.device is self._device and value.data is not None:

@@ -187,7 +187,8 @@ def _heirs(calls: Sequence[Call]) -> dict[int, int]:
     heirs: dict[int, int] = {}
     for call in calls:
         for source, target in call.step.kernel.donates:
-            if call.step.inputs[source] is call.step.outputs[target]:
+            # Sparse values are small, and may share their keys.
+            if call.step.inputs[source] is call.step.outputs[target] and not call.step.inputs[source].stype:
                 heirs.setdefault(call.inputs[source], call.outputs[target])
     return heirs
 

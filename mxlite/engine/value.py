@@ -5,7 +5,7 @@ import operator
 import sys
 import weakref
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import jax
 import numpy as np
@@ -15,6 +15,7 @@ from ..base import Shape
 if TYPE_CHECKING:
     from .devices import Device
     from .queue import Queue
+    from .sparse import Sparse
 
 
 class Spec:
@@ -22,10 +23,13 @@ class Spec:
 
     __slots__ = ("__weakref__", "dtype", "nbytes", "shape", "size", "struct")
 
+    # Only a `SparseSpec` has one.
+    stype: str | None = None
+
     def __init__(self, shape: Shape, dtype: np.dtype) -> None:
         self.shape = shape
         self.dtype = dtype
-        self.struct = jax.ShapeDtypeStruct(shape, dtype)
+        self.struct: Any = jax.ShapeDtypeStruct(shape, dtype)
         self.size = math.prod(shape)
         self.nbytes = self.size * dtype.itemsize
 
@@ -59,7 +63,7 @@ failures: set["weakref.ref[Failure]"] = set()
 
 # The residuals of a forward pass. Their one key is the target whose formulas made them, since each keeps other arrays.
 Bundle = dict[str, tuple[Any, ...]]
-Data = np.ndarray | jax.Array | Bundle | Failure
+Data: TypeAlias = "np.ndarray | jax.Array | Sparse | Bundle | Failure"
 
 
 class Value:
@@ -75,7 +79,7 @@ class Value:
 
     __slots__ = ("__weakref__", "data", "device", "queue", "spec", "used")
 
-    def __init__(self, spec: Spec, data: Data | None, device: "Device | None", queue: "Queue | None") -> None:
+    def __init__(self, spec: Spec, data: "Data | None", device: "Device | None", queue: "Queue | None") -> None:
         self.spec = spec
         self.data = data
         self.device = device

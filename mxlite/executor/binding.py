@@ -73,7 +73,12 @@ def require_shapes(graph: Graph, inferred: Inferred, spare: Collection[str] = ()
 
 
 def allocate(
-    nodes: Sequence[Node], inferred: Inferred, ctx: Context, group2ctx: Any, shared: Mapping[str, NDArray | None]
+    nodes: Sequence[Node],
+    inferred: Inferred,
+    ctx: Context,
+    group2ctx: Any,
+    shared: Mapping[str, NDArray | None],
+    stypes: Mapping[Node, str | None],
 ) -> list[NDArray]:
     """Return an array of zeros for each node, or the shared array of its name if that fits."""
 
@@ -81,6 +86,6 @@ def allocate(
         found = shared.get(node.name)
         if found is not None and (found.shape, found.dtype) == (shape, dtype):
             return found
-        return zeros(shape, (group2ctx or {}).get(node.attrs.get("__ctx_group__"), ctx), dtype)
+        return zeros(shape, (group2ctx or {}).get(node.attrs.get("__ctx_group__"), ctx), dtype, stypes.get(node))
 
     return [array_for(node, inferred.shapes[Output(node, 0)], inferred.dtypes[Output(node, 0)]) for node in nodes]

@@ -10,6 +10,7 @@ from .. import engine, tape
 from ..base import MXNetError, Shape, as_dtype, as_list, is_float
 from ..context import Context, as_context
 from ..graph import Graph, Node, Output, infer
+from ..graph.storage import infer_storage
 from ..ndarray import NDArray, array, wrap, zeros
 from ..ndarray.cell import assign_all
 from ..ndarray.delivery import deliver
@@ -53,12 +54,12 @@ class Executor:
 
         shapes, dtypes = ({node.name: getattr(item, key) for node, item in bound.items()} for key in ("shape", "dtype"))
         inferred = infer(graph, shapes, dtypes, complete=True)
+        stypes = infer_storage(graph, inferred.shapes, {node.name: item.stype for node, item in bound.items()}).outputs
 
         def zeros_for(output: Output) -> NDArray:
             # A Python operator may not know its shapes before it runs.
-            return zeros(
-                inferred.shapes[output] if inferred.knows(output) else (0,), self._ctx, inferred.dtypes[output]
-            )
+            shape = inferred.shapes[output] if inferred.knows(output) else (0,)
+            return zeros(shape, self._ctx, inferred.dtypes[output], stypes.get(output) if all(shape) else None)
 
         self.outputs = list(map(zeros_for, graph.heads))
         internals = {item.name: item for node in graph.nodes if node.operation for item in node.outputs}
@@ -143,7 +144,7 @@ class Executor:
             values = self._plan.run(self._arrays, None, self._ctx, *self._latest)[0]
         if self._plan.has_python:
             self.outputs[:] = [
-                output if output._spec is value.spec else wrap(value, self._ctx)
+                output if output._spec is engine.spec(value.spec.shape, value.spec.dtype) else wrap(value, self._ctx)
                 for output, value in zip(self.outputs, values)
             ]
         assign_all(self.outputs, values)
@@ -202,7 +203,7 @@ class Executor:
         for stage, entry in zip(self._plan.stages, entries):
             if entry.split is not None or not stage.python:
                 entry.inputs = [
-                    self._arrays[slot].value if slot < len(self._arrays) else value
+                    self._arrays[slot].stored if slot < len(self._arrays) and not value.spec.stype else value
                     for slot, value in zip(stage.inputs, entry.inputs)
                 ]
         # Holding on to the weights would make the update copy them, so a second backward pass runs forward again.
@@ -315,7 +316,9 @@ class Executor:
                 elif source.shape != targets[name].shape:
                     raise MXNetError(f"{name} is bound with shape {targets[name].shape}, not {source.shape}.")
                 else:
-                    pairs.append((targets[name], array(source, targets[name].context, targets[name].dtype).value))
+                    target = targets[name]
+                    copy = array(source, target.context, target.dtype)
+                    pairs.append((target, copy.stored if copy.stype == target.stype else copy.value))
         assign_all([target for target, _ in pairs], [value for _, value in pairs])
 
     def reshape(self, partial_shaping: bool = False, allow_up_sizing: bool = False, **kwargs: Any) -> "Executor":
@@ -351,8 +354,8 @@ class Executor:
 
 def _resized(array: NDArray, shape: Shape) -> NDArray:
     """Return the first elements of an array in another shape, or new zeros if it has too few."""
-    if math.prod(shape) > array.size:
-        return zeros(shape, array.context, array.dtype)
+    if math.prod(shape) > array.size or (array.stype != "default" and shape != array.shape):
+        return zeros(shape, array.context, array.dtype, array.stype)
     return array if shape == array.shape else array._viewed(shape)
 
 

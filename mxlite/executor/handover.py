@@ -70,6 +70,8 @@ def predict(
         return None
     try:
         step = known_steps.heavy(kernel, INTERPRETED, len(numbers), *map(_SPEC, inputs))
+        if not step.is_plain:
+            return None
         for is_free in (True, False):
             form = _form_for(kernel, fixed, step.inputs, is_free)
             outputs = None if form.is_refused else _lease_for(form, weights).run(step, inputs, numbers)

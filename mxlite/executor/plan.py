@@ -15,6 +15,7 @@ from ..engine import Kernel, Spec, Step, Value, policy
 from ..graph import Graph, Node, Output
 from ..graph.joining import in_steps
 from ..graph.lowering import Part, Stretch, close_shapes, divide, open_nodes
+from ..graph.storage import tables_among
 from ..ndarray import NDArray, precision, wrap
 from ..ndarray.averages import averaging, observe
 from ..ndarray.prepared import OperatorKernel
@@ -23,19 +24,21 @@ from ..ops.joining import concat
 from ..tape import Entry
 from . import handover
 
-_VALUE = operator.attrgetter("value")
+_STORED = operator.attrgetter("stored")
 
 
 @functools.lru_cache(maxsize=policy.HEAVY_STEPS_KEPT)
-def _kernel(stretch: Stretch, is_train: bool, compute_dtype: np.dtype | None) -> Kernel:
+def _kernel(stretch: Stretch, arity: int, is_train: bool, compute_dtype: np.dtype | None) -> Kernel:
     def forward(numbers: Any, *arrays: Any) -> list[Any]:
         key = engine.random.key_from(numbers) if len(numbers) else None
         outputs, observed = stretch(arrays, key, is_train, compute_dtype)
         return outputs + observed
 
     heavy = any(item.operation.op.keeps_residuals or item.operation.op.weights for item in stretch.instructions)
-    count = len(stretch.instructions)
-    return OperatorKernel(forward, "forward", heavy, operations=count, code=lambda numbers: stretch)
+    count, tables = len(stretch.instructions), functools.partial(tables_among, stretch.instructions, arity)
+    return OperatorKernel(
+        forward, "forward", heavy, operations=count, takes_sparse=True, tables=tables, code=lambda numbers: stretch
+    )
 
 
 def downstream(graph: Graph, sources: Iterable[Node], passes: Any = lambda operation: True) -> set[Node]:
@@ -108,7 +111,7 @@ class Plan:
     def _kernels(self, is_train: bool, specs: tuple[Spec, ...] | None, make: Any = _kernel) -> list[Any]:
         closed = {} if specs is None else close_shapes(self.graph, [item.shape for item in specs])
         return [
-            None if stage.python else make(stage.part.stretch(closed), is_train, self.compute_dtype)
+            None if stage.python else make(stage.part.stretch(closed), len(stage.inputs), is_train, self.compute_dtype)
             for stage in self.stages
         ]
 
@@ -168,7 +171,7 @@ class Plan:
 
         Return the heads' values, their places on the tape, and each stage's entry.
         """
-        values = list(map(_VALUE, arrays))
+        values = list(map(_STORED, arrays))
         nodes = None if parents is None else list(parents)
         form = is_train, tuple([value.spec for value in values]) if self.is_open else None
         entries: list[Entry | None] = []
@@ -209,7 +212,9 @@ def _run_python(
     assert stage.python is not None
     # A variable is passed as a view of the bound array, so that backward sees a label that was written since.
     inputs = [
-        arrays[slot]._viewed(value.spec.shape, cls=NDArray) if slot < len(arrays) else wrap(value, ctx)
+        arrays[slot]._viewed(value.spec.shape, cls=NDArray)
+        if slot < len(arrays) and not value.spec.stype
+        else wrap(value, ctx)
         for slot, value in zip(stage.inputs, values)
     ]
     stage.memory["wanted"] = [True] * len(inputs) if parents is None else list(map(bool, parents))

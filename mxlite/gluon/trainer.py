@@ -96,8 +96,7 @@ class Trainer:
     @_optimizer.setter
     def _optimizer(self, optimizer: Any) -> None:
         if not self._updaters or optimizer is not self._sync.optimizer:
-            sparse = frozenset(at for at, param in enumerate(self._params) if param._grad_stype == "row_sparse")
-            tie(optimizer, {"param_dict": dict(enumerate(self._params)), "_sparse_gradients": sparse})
+            tie(optimizer, {"param_dict": dict(enumerate(self._params))})
             self._sync.set_optimizer(optimizer)
 
     @property
@@ -228,7 +227,9 @@ class Trainer:
                 array._fresh_grad = False
         if weights and self._sampler.is_due():
             index, (array, *_) = min(zip(indices, weights), key=lambda pair: pair[1][0].size)
-            self._sampler.keep(array.value, "nan", partial(divergence, self._params[index].name))
+            # Holding a table would make its next update copy it. What spoils it shows in its gradient.
+            watched = array.grad if array.grad.stype == "row_sparse" else array
+            self._sampler.keep(watched.stored, "nan", partial(divergence, self._params[index].name))
             self._sampler.examine()
 
     def zero_grad(self) -> None:

@@ -24,6 +24,8 @@ def split_data(data: NDArray, num_slice: int, batch_axis: int = 0, even_split: b
         )
     least, longer = divmod(size, num_slice)
     ends = [part * least + min(part, longer) for part in range(num_slice + 1)]
+    if data.stype == "csr" and batch_axis == 0:
+        return [data[begin:end] for begin, end in zip(ends, ends[1:])]
     return [ndarray.slice_axis(data, axis=batch_axis, begin=begin, end=end) for begin, end in zip(ends, ends[1:])]
 
 

@@ -12,9 +12,9 @@ import numpy as np
 from .. import engine
 from ..base import MXNetError, is_float
 from ..context import Context
-from ..engine import Value
+from ..engine import Value, sparse
 from ..graph.lowering import Part, Stretch, close_shapes
-from ..ndarray import NDArray
+from ..ndarray import CSRNDArray, NDArray
 from ..ops import Operation
 from ..tape import Entry, state
 from . import probes
@@ -61,8 +61,8 @@ class _Inspector:
         title = _in_layer(operation.op.name)
         if results and results[0]._node is not None:
             self._calls[results[0]._node[0]] = title, operation.input_names
-        if any(_is_bad(array.value) for array in results):
-            raise _forward(title, _states(operation.input_names, [array.value for array in inputs]))
+        if any(_is_bad(array.stored) for array in results):
+            raise _forward(title, _states(operation.input_names, [array.stored for array in inputs]))
 
     def stage(
         self,
@@ -132,19 +132,22 @@ def _in_layer(operator: str) -> str:
     return operator
 
 
-def _bad_elements(value: Value) -> np.ndarray:
-    return ~np.isfinite(engine.read(value)) if is_float(value.spec.dtype) else np.zeros(0, bool)
-
-
 def _is_bad(value: Value) -> bool:
-    return bool(_bad_elements(value).any())
+    engine.wait(value)
+    return is_float(value.spec.dtype) and not np.isfinite(sparse.entries_of(engine.resolve(value))).all()
 
 
 def _state(name: str, value: Value) -> str:
-    if not (bad := np.argwhere(np.atleast_1d(_bad_elements(value)))).size:
+    if not _is_bad(value):
         return f"{name} is finite"
-    first = tuple(map(int, bad[0]))
-    return f"{name} is not finite ({np.atleast_1d(engine.read(value))[first]} in row {first[0]}, at {first})"
+    data = engine.resolve(value)
+    elements = np.atleast_1d(sparse.entries_of(data))
+    first = tuple(map(int, np.argwhere(~np.isfinite(elements))[0]))
+    element = elements[first]
+    if isinstance(data, sparse.Sparse):
+        key = int(np.asarray(data.keys)[first[0]])
+        first = divmod(key, data.shape[1]) if data.stype == "csr" else (key, *first[1:])
+    return f"{name} is not finite ({element} in row {first[0]}, at {first})"
 
 
 def _states(names: Sequence[str], values: Sequence[Value]) -> str:
@@ -171,12 +174,20 @@ def _backward(title: str, source: str, inputs: str, is_incoming: bool) -> Anomal
     )
 
 
+def _bad_places(array: Any) -> np.ndarray:
+    """Return a row of indices for each element that is not finite."""
+    if isinstance(array, CSRNDArray):
+        matrix = array.asscipy().tocoo()
+        return np.column_stack([matrix.row, matrix.col])[~np.isfinite(matrix.data)]
+    return np.argwhere(~np.isfinite(array.asnumpy() if isinstance(array, NDArray) else array))
+
+
 def bad_example(batch: Any, iterator: Any) -> str:
     """Return a sentence that names the first example of a batch that is not finite, or "" if there is none."""
     for kind in ("data", "label"):
         descs = getattr(batch, f"provide_{kind}", None) or getattr(iterator, f"provide_{kind}", None) or ()
         for desc, array in zip(descs, getattr(batch, kind, None) or ()):
-            bad = np.argwhere(~np.isfinite(array.asnumpy() if isinstance(array, NDArray) else array))
+            bad = _bad_places(array)
             if bad.size:
                 row = int(bad[:, max(0, getattr(desc, "layout", "N").find("N"))].min())
                 numbers = getattr(iterator, "example_numbers", lambda: getattr(batch, "index", None))()

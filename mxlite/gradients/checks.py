@@ -7,6 +7,7 @@ import numpy as np
 
 from ..base import Once, is_float
 from ..engine import Value, resolve
+from ..engine.sparse import entries_of
 from ..engine.value import Failure
 
 # Says what is wrong with some elements, if anything.
@@ -42,7 +43,7 @@ class Sampler:
         """Hold a value to be examined, unless there has been a warning on the topic."""
         if topic not in self._once.topics:
             self._held.setdefault((topic, complaint), []).append(value)
-            self._size += value.spec.size
+            self._size += value.spec.nbytes // value.spec.dtype.itemsize
 
     def drop(self) -> None:
         """Let go of what has not been examined."""
@@ -60,7 +61,7 @@ class Sampler:
             for value in dict.fromkeys(held.get(key, ())):
                 (due if wait or value.device is None else self._earlier.setdefault(key, [])).append(value)
             parts = []
-            for array in [*started.get(key, ()), *map(resolve, due)]:
+            for array in [*started.get(key, ()), *map(entries_of, map(resolve, due))]:
                 if isinstance(array, np.ndarray) or not array.is_deleted() and (wait or array.is_ready()):
                     parts.append(np.asarray(array).ravel())
                 elif not array.is_deleted():

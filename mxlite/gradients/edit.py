@@ -9,7 +9,7 @@ import jax.numpy as jnp
 
 from ..base import MXNetError, warn
 from ..context import Context
-from ..engine import Kernel
+from ..engine import Kernel, sparse
 from ..kvstore.collective import sum_devices
 from ..ndarray import NDArray, zeros
 from ..ndarray.dispatch import overwrite
@@ -72,15 +72,26 @@ def by_context(arrays: list[NDArray]) -> dict[Context, list[NDArray]]:
 def _sum_of_squares(count: int) -> Kernel:
     def total(numbers: jax.Array, *arrays: jax.Array) -> list[jax.Array]:
         # In float32 the squares of exploding gradients, which are the ones to clip, would overflow.
-        return [jnp.stack([jnp.square(array.astype("float64")).sum() for array in arrays]).sum(keepdims=True)]
+        return [
+            jnp.stack([jnp.square(array.astype("float64")).sum() for array in map(sparse.entries_of, arrays)]).sum(
+                keepdims=True
+            )
+        ]
 
-    return Kernel(total, "clip_global_norm", operations=2 * count)
+    return Kernel(total, "clip_global_norm", operations=2 * count, takes_sparse=True)
+
+
+def scaled(array: Any, factor: jax.Array) -> Any:
+    """Multiply a kernel's dense or sparse array by a number, in at least 32 bits."""
+    own = factor.astype(jnp.promote_types(array.dtype, "float32"))
+    return sparse.mapped(lambda elements: (elements * own).astype(array.dtype), array)
 
 
 @functools.lru_cache(maxsize=64)
 def _scaling(count: int) -> Kernel:
     def scale(numbers: jax.Array, *arrays: jax.Array) -> list[jax.Array]:
-        factors = (numbers[0].astype(jnp.promote_types(array.dtype, "float32")) for array in arrays)
-        return [(array * factor).astype(array.dtype) for array, factor in zip(arrays, factors)]
+        return [scaled(array, numbers[0]) for array in arrays]
 
-    return Kernel(scale, "clip_global_norm", donates=tuple((at, at) for at in range(count)), operations=count)
+    return Kernel(
+        scale, "clip_global_norm", donates=tuple((at, at) for at in range(count)), operations=count, takes_sparse=True
+    )

@@ -10,14 +10,17 @@ import numpy as np
 
 from .. import engine
 from ..base import is_float
-from ..engine import Kernel, Step
+from ..engine import Kernel, Step, sparse, tables
 from ..graph.evaluation import _apply
 from ..graph.lowering import Stretch
+from ..ops.core.storage import table_of
 from ..tape.derivative import Mask, replay
+from ..tape.rows import linearize
 
 
 def _finite(*arrays: Any) -> jax.Array:
-    flags = [jnp.isfinite(array).all() for array in arrays if array is not None and is_float(array.dtype)]
+    elements = (sparse.entries_of(array) for array in arrays if array is not None and is_float(array.dtype))
+    flags = [jnp.isfinite(array).all() for array in elements]
     return functools.reduce(jnp.logical_and, flags, jnp.array(True))
 
 
@@ -42,18 +45,23 @@ class _Pass:
         operation = instruction.operation
         key = jax.random.fold_in(self._key, at) if operation.op.is_random else None  # type: ignore[arg-type]
         results = _apply(operation, inputs, key, self._is_train, instruction.layer, self._compute_dtype)
-        return results[: len(operation.output_names)]
+        return [sparse.tidied(tables.whole(result)) for result in results[: len(operation.output_names)]]
 
     def pull(self, at: int, varied: Sequence[int], heads: Sequence[Any]) -> Sequence[Any]:
         """Return the gradients of an instruction's inputs at the positions `varied`. A head of None is zero."""
-        inputs = [self.registers[source] for source in self._stretch.instructions[at].inputs]
-
-        def function(*changed: Any) -> list[Any]:
-            replaced = dict(zip(varied, changed))
-            results = self.compute(at, [replaced.get(position, array) for position, array in enumerate(inputs)])
-            return [result for result, head in zip(results, heads) if head is not None]
-
-        return jax.vjp(function, *(inputs[position] for position in varied))[1]([h for h in heads if h is not None])
+        instruction = self._stretch.instructions[at]
+        inputs = [self.registers[source] for source in instruction.inputs]
+        table = table_of(instruction.operation, "csr" in map(tables.stype_of, inputs))
+        reached = [position for position, head in enumerate(heads) if head is not None]
+        _, pull = linearize(
+            lambda *arrays: self.compute(at, list(arrays)),
+            instruction.layer,
+            inputs,
+            varied,
+            reached,
+            [] if table is None else [table],
+        )
+        return pull([heads[position] for position in reached])
 
 
 @functools.lru_cache(maxsize=64)
@@ -64,7 +72,7 @@ def forward(stretch: Stretch, is_train: bool, compute_dtype: np.dtype | None) ->
         run = _Pass(stretch, is_train, compute_dtype, numbers, arrays)
         return [jnp.stack([_finite(*(run.registers[at] for at in made)) for made in run.made])]
 
-    return Kernel(probe, "detect_anomaly", heavy=True, operations=len(stretch.instructions))
+    return Kernel(probe, "detect_anomaly", heavy=True, operations=len(stretch.instructions), takes_sparse=True)
 
 
 def _row(heads: Sequence[Any], found: dict[int, Any], width: int) -> jax.Array:
@@ -93,11 +101,11 @@ def backward(stretch: Stretch, is_train: bool, compute_dtype: np.dtype | None, g
                 found = dict(zip(varied, run.pull(at, varied, heads)))
             for position, gradient in found.items():
                 source = instruction.inputs[position]
-                found[position] = sums[source] = sums[source] + gradient if source in sums else gradient
+                found[position] = sums[source] = sparse.total([sums[source], gradient]) if source in sums else gradient
             rows.append(_row(heads, found, width))
         return [jnp.stack(rows[::-1])]
 
-    return Kernel(probe, "detect_anomaly", heavy=True, operations=2 * len(stretch.instructions))
+    return Kernel(probe, "detect_anomaly", heavy=True, operations=2 * len(stretch.instructions), takes_sparse=True)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -109,4 +117,4 @@ def backward_of_step(step: Step, given: Mask, wanted: Mask) -> Kernel:
         heads = [next(rest) if has else None for has in given]
         return [_row(heads, replay(step, numbers, arrays[: len(wanted)], heads, wanted), len(wanted))[None]]
 
-    return Kernel(probe, "detect_anomaly", heavy=step.kernel.heavy)
+    return Kernel(probe, "detect_anomaly", heavy=step.kernel.heavy, takes_sparse=True)

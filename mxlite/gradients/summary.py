@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..base import Shape, import_extra, printable, suggest
+from ..kvstore.collective import sum_devices
 from ..ndarray import NDArray
+from ..ndarray.sparse_array import elements_of
 from .sources import collect
 
 
@@ -60,11 +62,15 @@ def _cells(row: Row) -> tuple[str, ...]:
 
 def _measure(name: str, copies: list[NDArray]) -> Row:
     with np.errstate(over="ignore", invalid="ignore"):
-        sizes = np.abs(np.sum([array.asnumpy().astype(np.float64) for array in copies], axis=0)).ravel()
+        if copies[0].stype == "default":
+            elements = np.sum([array.asnumpy().astype(np.float64) for array in copies], axis=0)
+        else:
+            elements = elements_of(*sum_devices([copies])).astype(np.float64)
+        sizes = np.abs(elements).ravel()
         norm = float(np.linalg.norm(sizes))
-    zeros = float(np.mean(sizes == 0)) if sizes.size else 0.0
+    zeros = (copies[0].size - np.count_nonzero(sizes)) / copies[0].size if copies[0].size else 0.0
     nonfinite = sizes.size - int(np.isfinite(sizes).sum())
-    return Row(name, copies[0].shape, norm, float(sizes.max(initial=0)), zeros, nonfinite)
+    return Row(name, copies[0].shape, norm, float(sizes.max(initial=0)), float(zeros), nonfinite)
 
 
 def report(source: Any) -> Report:

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..base import FLOAT32, MXNetError
 from ..engine import policy, target
+from ..engine.tables import is_special
 from ..ops import Operation
 from ..ops.core.channels import restored
 from .layout import in_best_layout
@@ -43,6 +44,8 @@ def evaluate(
         operation, layer = instructions[at].operation, instructions[at].layer
         own_key = jax.random.fold_in(key, position) if operation.op.is_random else None
         apply = functools.partial(_apply, key=own_key, is_train=is_train, layer=layer, compute_dtype=compute_dtype)
+        if any(map(is_special, inputs)):
+            return apply(operation, list(map(restored, inputs)))
         return in_best_layout(apply, operation, inputs) if target.on_cpu() else apply(operation, inputs)
 
     registers, observed, at = list(arrays), [], 0
@@ -76,7 +79,7 @@ def _apply(
 
 
 def _call(operation: Operation, inputs: list[Any], key: Any, is_train: bool, layer: str) -> list[Any]:
-    if target.is_interpreted(target.current()):
+    if target.is_interpreted(target.current()) and not any(map(is_special, inputs)):
         # A mistake is raised again below, with the name of the layer.
         with contextlib.suppress(MXNetError):
             return shared(operation, is_train and operation.op.uses_mode)(inputs, key)

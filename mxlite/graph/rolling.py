@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
+from ..engine.tables import is_special
 from ..ops.core.channels import restored
 
 # Fewer rounds are cheap to compile as they are.
@@ -140,6 +141,8 @@ def run_loop(loop: Loop, registers: list[Any], apply: Callable[[int, Any, list[A
 
     outside = [[restored(registers[source]) for source in column] for column in loop.outside]
     start = [restored(registers[source]) for source in loop.carried.values()]
+    if any(map(is_special, itertools.chain(start, *outside))):
+        return None
     try:
         stacks = {}
         for at, column in enumerate(loop.outside):

@@ -15,7 +15,7 @@ def values(source: Any) -> np.ndarray:
     """Return an NDArray's or a NumPy array's values, which must not be written to. On the host, that copies nothing."""
     if not isinstance(source, NDArray):
         return np.asarray(source)
-    data = source.value.data if source._view is None and not is_watched() else None
+    data = source.stored.data if source._view is None and not is_watched() else None
     return data if isinstance(data, np.ndarray) else source.asnumpy()
 
 

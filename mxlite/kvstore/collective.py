@@ -15,6 +15,7 @@ from ..context import Context
 from ..engine import Kernel, Spec, Value
 from ..ndarray import NDArray
 from .replicas import Groups, pair
+from .rows import has_rows, sum_contexts
 
 # Smaller arrays are joined into one buffer for each dtype. A larger one takes longer to copy than a message to start.
 MAX_PACKED_BYTES = 2**19
@@ -156,11 +157,14 @@ def sum_devices(groups: Groups, everywhere: bool = False) -> list[NDArray]:
     totals = [group[0] for group in groups]
     for contexts, positions in positions_by(tuple([array._ctx for array in group]) for group in groups).items():
         if len(contexts) > 1:
-            alike = [groups[at] for at in positions]
-            for group in alike:
+            for group in map(groups.__getitem__, positions):
                 if any(array._spec is not group[0]._spec for array in group):
                     found = [array._spec for array in group]
                     raise MXNetError(f"Arrays to be summed must have one shape and dtype, but they are {found}.")
-            for at, value in zip(positions, _sum_alike(alike, contexts, everywhere)):
-                totals[at] = totals[at].result_class._holding(value, contexts[0])
+            by_rows = [at for at in positions if totals[at]._empty_spec and all(map(has_rows, groups[at]))]
+            for at in by_rows:
+                totals[at] = sum_contexts(groups[at])
+            if dense := [at for at in positions if at not in by_rows]:
+                for at, value in zip(dense, _sum_alike([groups[at] for at in dense], contexts, everywhere)):
+                    totals[at] = totals[at].result_class._holding(value, contexts[0])
     return totals

@@ -1,5 +1,6 @@
 """The key-value store. Every worker holds all the values; there is no server."""
 
+import copy
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -11,6 +12,7 @@ from .. import ndarray as nd
 from ..base import MXNetError, PathLike, as_list, suggest, warn
 from ..engine import cluster
 from ..ndarray import NDArray
+from ..ndarray.sparse_array import is_whole
 from ..optimizer import Optimizer, Updater, saving
 from ..optimizer.updater import restore, save_states
 from ..registry import UnknownNameError
@@ -74,7 +76,7 @@ class KVStore(KVStoreBase):
         groups = _by_key(key, value)
         for each in groups.keys() & self._values.keys():
             raise MXNetError(f"The key {each!r} is already initialized: push to it, or use another.")
-        copies = [_detached(group[0]) for group in groups.values()]
+        copies = [copy.copy(group[0]) for group in groups.values()]
         self._values.update(zip(groups, self._workers.broadcast(copies)))
 
     def push(self, key: Any, value: Any, priority: int = 0) -> None:
@@ -83,14 +85,14 @@ class KVStore(KVStoreBase):
         stored = self._stored(groups)
         totals = sum_devices(list(groups.values()))
         if self._on_push is None:
-            self._values.update(zip(groups, map(_detached, self._workers.sum(totals))))
+            self._values.update(zip(groups, map(copy.copy, self._workers.sum(totals))))
             return
         totals = self._lockstep.sum(totals, getattr(self._on_push, "optimizer", None))
         if isinstance(self._on_push, Updater) and len(groups) > 1:
             self._on_push(list(groups), totals, stored)
         else:
             for each, total, array in zip(groups, totals, stored):
-                self._on_push(each, _detached(total).as_in_context(array.context), array)
+                self._on_push(each, copy.copy(total).as_in_context(array.context), array)
         self._lockstep.align([[array] for array in stored])
 
     def pull(self, key: Any, out: Any = None, priority: int = 0, ignore_sparse: bool = True) -> None:
@@ -103,7 +105,7 @@ class KVStore(KVStoreBase):
                 elif ignore_sparse:
                     warn("pull skips sparse arrays: use row_sparse_pull or ignore_sparse=False.")
                 else:
-                    stored.tostype(array.stype).copyto(array)
+                    stored.copyto(array)
 
     def pushpull(self, key: Any, value: Any, out: Any = None, priority: int = 0) -> None:
         """Push `value`, then pull into `out`, or back into `value`."""
@@ -124,11 +126,11 @@ class KVStore(KVStoreBase):
         if len(chosen) not in (1, len(pairs)) or not all(isinstance(ids, NDArray) for ids in chosen):
             raise MXNetError(f"row_ids must be an NDArray, or a list of {len(pairs)}: one for each array in out.")
         for (stored, array), ids in zip(pairs, chosen * len(pairs)):
-            rows, kept = ids.asnumpy().astype(np.int64).ravel(), np.zeros(stored.shape, stored.dtype)
-            if rows.size and not 0 <= rows.min() <= rows.max() < len(kept):
-                raise MXNetError(f"row_ids run from {rows.min()} to {rows.max()}, but there are {len(kept)} rows.")
-            kept[rows] = stored.asnumpy()[rows]
-            nd.adopt(kept).tostype(array.stype).copyto(array)
+            rows = ids.asnumpy().astype(np.int64).ravel()
+            if rows.size and not 0 <= rows.min() <= rows.max() < len(stored):
+                raise MXNetError(f"row_ids run from {rows.min()} to {rows.max()}, but there are {len(stored)} rows.")
+            # A Module's or a Parameter's own weight keeps all its rows.
+            (stored if is_whole(array) else nd.sparse.retain(stored, rows)).copyto(array)
 
     def _stored(self, groups: Mapping[Key, Sequence[NDArray]]) -> list[NDArray]:
         """Return the stored value for each key, checking that the given arrays have its shape."""
@@ -201,11 +203,6 @@ def check_kind(name: str) -> str:
         known = (*_LOCAL[:3], *_DISTRIBUTED[:2], *registry.classes)
         raise UnknownNameError(f"Unknown kvstore {name!r}.{suggest(name, known)} The kinds are: {', '.join(known)}.")
     return name.lower()
-
-
-def _detached(array: NDArray) -> NDArray:
-    """Return a dense copy that is off the tape."""
-    return array.result_class._holding(array.value, array.context)
 
 
 def _by_key(key: Any, value: Any, argument: str = "value") -> dict[Key, list[NDArray]]:

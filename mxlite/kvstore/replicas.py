@@ -27,7 +27,7 @@ def twins_on(device: Device, values: Sequence[Value]) -> list[Value]:
     found = [_twins.get(value, {}).get(device, value) for value in values]
     if moving := [at for at, value in enumerate(found) if value.device not in (None, device)]:
         for at, data in zip(moving, device.put([engine.resolve(found[at]) for at in moving])):
-            found[at] = engine.from_device(data, device)
+            found[at] = Value(found[at].spec, data, device, None)
     return found
 
 
@@ -37,7 +37,8 @@ def copy_out(sources: Sequence[NDArray], groups: Groups) -> None:
     for source, group in zip(sources, groups):
         for array in group:
             if array is not source:
-                pairs.setdefault(engine.device_for(array._ctx), []).append((source.value, array))
+                value = source.stored if array.sparse_rule else source.value
+                pairs.setdefault(engine.device_for(array._ctx), []).append((value, array))
     values = [twin for device, own in pairs.items() for twin in twins_on(device, [value for value, _ in own])]
     assign_all([array for own in pairs.values() for _, array in own], values)
 
@@ -69,6 +70,6 @@ class Replicas:
         self, kernel: Kernel, inputs: Sequence[NDArray], targets: Sequence[NDArray], numbers: Sequence[float]
     ) -> None:
         """Push an update on every device. The other devices' states live on as the twins of the first one's."""
-        assign_all(targets, push_alike(kernel, [array.value for array in inputs], self._contexts, numbers))
+        assign_all(targets, push_alike(kernel, [array.stored for array in inputs], self._contexts, numbers))
         weights = [array for array in targets if id(array) in self._groups]
         copy_out(weights, [self._groups[id(array)] for array in weights])

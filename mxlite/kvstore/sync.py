@@ -10,6 +10,7 @@ from typing import Any
 from ..base import MXNetError, PathLike
 from ..engine import Value
 from ..ndarray import NDArray
+from ..ndarray.sparse_array import is_whole
 from ..optimizer import Optimizer, Updater, saving
 from ..optimizer.base import Index
 from ..optimizer.updater import WholeStep, restore, save_states, snapshot
@@ -87,14 +88,15 @@ class Synchronizer:
                 self.kvstore.broadcast(name, group[0], out=list(group))
         elif self.kvstore is not None:
             copy_out(self._workers.broadcast(firsts), weights)
-            # For programs that push and pull these names themselves.
-            self.kvstore._values.update((name, array.copy()) for name, array in zip(names, firsts))
+            # For programs that push and pull these names themselves. They pull a row_sparse weight to see its updates.
+            stored = (array if is_whole(array) else array.copy() for array in firsts)
+            self.kvstore._values.update(zip(names, stored))
 
     def totals(self, grads: Groups, indices: Sequence[Index] | None = None) -> list[NDArray]:
         """Return each parameter's gradient, summed over devices and workers. `indices` say whose they are."""
         if self._foreseen is not None:
             (known, totals), self._foreseen = self._foreseen, None
-            if [value() for value in known] == [array.value for group in grads for array in group]:
+            if [value() for value in known] == [array.stored for group in grads for array in group]:
                 return totals
         if not self._is_foreign:
             return self._lockstep.sum(sum_devices(grads, everywhere=self._workers.size == 1), self.optimizer)
@@ -107,7 +109,7 @@ class Synchronizer:
     def foresee(self, grads: Groups, totals: list[NDArray]) -> None:
         """Have the next `step` take these sums, without an exchange, if the gradients are still what they are now."""
         if self.kvstore is not None and (self.num_workers > 1 or not self._is_foreign):
-            self._foreseen = [weakref.ref(array.value) for group in grads for array in group], totals
+            self._foreseen = [weakref.ref(array.stored) for group in grads for array in group], totals
 
     def step(self, indices: Sequence[Index], grads: Groups, weights: Groups) -> None:
         """Update every copy of each parameter by the sum of its gradients, which themselves stay as they are."""

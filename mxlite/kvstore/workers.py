@@ -8,6 +8,7 @@ worker that has come for something else then gives zeros to it, so the collectiv
 import contextlib
 import enum
 import functools
+import operator
 import zlib
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -18,10 +19,13 @@ import numpy as np
 from .. import engine
 from ..base import MXNetError
 from ..engine import Spec, cluster
-from ..ndarray import NDArray
+from ..ndarray import NDArray, zeros
 from ..optimizer import Optimizer
 from .collective import all_reduce, sum_packed
 from .replicas import Groups, copy_out
+from .rows import has_rows, sum_workers
+
+_EMPTY_SPEC = operator.attrgetter("_empty_spec")
 
 
 class Purpose(enum.IntEnum):
@@ -156,6 +160,17 @@ class Workers(Alone):
     def sum(self, arrays: list[NDArray], purpose: Purpose = Purpose.SUM, settings: int = 0) -> list[NDArray]:
         if not arrays:
             return []
+        if purpose is Purpose.SUM and any(map(_EMPTY_SPEC, arrays)) and any(map(has_rows, arrays)):
+            # One number stands in for each row_sparse array, so that the workers compare their settings as usual.
+            dense = self.sum(
+                [zeros(1, array.context) if has_rows(array) else array for array in arrays], purpose, settings
+            )
+            unanimous = self.unanimous
+            sums = [
+                sum_workers(array, self.gather) if has_rows(array) else total for array, total in zip(arrays, dense)
+            ]
+            self.unanimous = unanimous
+            return sums
         home = arrays[0].context
         device = engine.device_for(home).jax_device
         signature = _signature(tuple(array._spec for array in arrays), device.platform)
@@ -176,8 +191,8 @@ class Workers(Alone):
 
     def broadcast(self, arrays: list[NDArray]) -> list[NDArray]:
         if self.rank:
-            zeros = [engine.from_host(np.zeros(array.shape, array.dtype)) for array in arrays]
-            arrays = [array.result_class._holding(zero, array.context) for array, zero in zip(arrays, zeros)]
+            blanks = [engine.from_host(np.zeros(array.shape, array.dtype)) for array in arrays]
+            arrays = [array.result_class._holding(zero, array.context) for array, zero in zip(arrays, blanks)]
         return self.sum(arrays, Purpose.BROADCAST)
 
     def gather(self, data: bytes) -> list[bytes]:

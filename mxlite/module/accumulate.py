@@ -2,15 +2,18 @@
 
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 
 from ..base import MXNetError
-from ..engine import Kernel
+from ..engine import Kernel, sparse
+from ..gradients.edit import scaled
 from ..gradients.sources import Gradients
 from ..ndarray import NDArray, zeros
 from ..ndarray.dispatch import overwrite
+from ..ndarray.sparse_array import trim
 from .losses import Loss
 
 
@@ -51,6 +54,7 @@ class Accumulator:
                 scale /= (self.size if divides else 1) * (self._rows if self._averaged else 1)
             for device, grads in enumerate(zip(*(named[name] for name in names[position]))):
                 totals = self._find_totals((position, device), grads)
+                trim(totals)
                 overwrite(_mixing(len(grads)), [*totals, *grads], totals, (keep * scale, weight * scale))
                 for total, grad in zip(totals, grads) if complete else ():
                     total.copyto(grad)
@@ -60,7 +64,7 @@ class Accumulator:
 
     def _find_totals(self, key: tuple[int, int], grads: Sequence[NDArray]) -> list[NDArray]:
         if key not in self._totals:
-            self._totals[key] = [zeros(grad.shape, grad.context, grad.dtype) for grad in grads]
+            self._totals[key] = [zeros(grad.shape, grad.context, grad.dtype, grad.stype) for grad in grads]
         return self._totals[key]
 
 
@@ -72,7 +76,20 @@ def _mixing(count: int) -> Kernel:
         results = []
         for total, grad in zip(arrays[:count], arrays[count:]):
             keep, weight = numbers.astype(jnp.promote_types(total.dtype, "float32"))
-            results.append((jnp.where(keep == 0, 0, keep * total) + weight * grad).astype(total.dtype))
+            if isinstance(total, sparse.Sparse) or isinstance(grad, sparse.Sparse):
+                results.append(sparse.total([_kept(total, keep), scaled(grad, weight)]))
+            else:
+                results.append((jnp.where(keep == 0, 0, keep * total) + weight * grad).astype(total.dtype))
         return results
 
-    return Kernel(mix, "accumulate", donates=tuple((at, at) for at in range(count)), operations=count)
+    return Kernel(
+        mix, "accumulate", donates=tuple((at, at) for at in range(count)), operations=count, takes_sparse=True
+    )
+
+
+def _kept(total: Any, keep: jax.Array) -> Any:
+    """Return `keep * total`. When that is 0, the rows of the last group must not count as touched."""
+    if not isinstance(total, sparse.Sparse):
+        return jnp.where(keep == 0, 0, scaled(total, keep))
+    keys = jnp.where(keep == 0, total.extent, total.keys)
+    return scaled(sparse.Sparse(total.stype, total.shape, keys, total.entries), keep)

@@ -10,6 +10,8 @@ from ..context import Context
 from ..engine import Value
 from ..executor import Executor
 from ..executor.binding import requests
+from ..graph import Graph, infer
+from ..graph.storage import declared, infer_storage
 from ..io.desc import DataDesc
 from ..ndarray import NDArray, zeros
 from ..symbol import Symbol
@@ -71,16 +73,18 @@ class DeviceArrays:
         lasting = {*param_names, *aux_names}
         weights, grads, states = dict(self.weights), dict(self.grads), dict(self._states)
         args, args_grad = {}, {}
-        for name, (shape, dtype) in _infer(symbol, inputs).items():
+        found = _infer(symbol, inputs)
+        stypes, grad_stypes = _storage(symbol.graph, {name: shape for name, (shape, _) in found.items()})
+        for name, (shape, dtype) in found.items():
             shared = name in lasting and self._fits(name, shape, dtype, inputs)
             if shared:
-                args[name] = self._find(weights, name, shape, dtype, blank)
+                args[name] = self._find(weights, name, shape, dtype, stypes[name], blank)
             elif name in state_names:
-                args[name] = self._find(states, (name, shape), shape, dtype)
+                args[name] = self._find(states, (name, shape), shape, dtype, stypes[name])
             else:
-                args[name] = blank(shape, self.ctx, dtype)
+                args[name] = blank(shape, self.ctx, dtype, stypes[name], is_weight=False)
             if grad_req.get(name, "null") != "null":
-                args_grad[name] = self._find(grads if shared else {}, name, shape, dtype)
+                args_grad[name] = self._find(grads if shared else {}, name, shape, dtype, grad_stypes.get(name))
         aux_states = {name: args.pop(name) for name in aux_names}
         executor = symbol.bind(self.ctx, args, args_grad, grad_req, aux_states, **options)
         self.weights, self.grads, self._states = weights, grads, states
@@ -95,10 +99,16 @@ class DeviceArrays:
         return self.bind(symbol, descs, weights, (), {}, compute_dtype=compute_dtype).forward(False, **inputs)
 
     def _find(
-        self, arrays: dict[Any, NDArray], key: Any, shape: Shape, dtype: np.dtype, make: Callable[..., NDArray] = zeros
+        self,
+        arrays: dict[Any, NDArray],
+        key: Any,
+        shape: Shape,
+        dtype: np.dtype,
+        stype: str | None,
+        make: Callable[..., NDArray] = zeros,
     ) -> NDArray:
         if key not in arrays:
-            arrays[key] = make(shape, self.ctx, dtype)
+            arrays[key] = make(shape, self.ctx, dtype, stype)
         return arrays[key]
 
     def _fits(self, name: str, shape: Shape, dtype: np.dtype, inputs: Sequence[DataDesc]) -> bool:
@@ -113,6 +123,14 @@ class DeviceArrays:
             f"{name} is {have}, but {_describe(inputs)} would need it to be {need}. "
             "Inputs may change only in ways that leave the parameters as they are, such as the batch size."
         )
+
+
+def _storage(graph: Graph, shapes: Mapping[str, Shape]) -> tuple[dict[str, str], dict[str, str]]:
+    """Return the storage of each variable, and of the gradients that are sparse."""
+    stypes = {node.name: declared(node) for node in graph.variables}
+    # Only sums and products of sparse arrays go by the shapes inside the graph.
+    inner = infer(graph, shapes, {}).shapes if "csr" in stypes.values() else {}
+    return stypes, {node.name: stype for node, stype in infer_storage(graph, inner, {}).gradients.items()}
 
 
 def _describe(inputs: Sequence[DataDesc]) -> str:

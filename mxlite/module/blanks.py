@@ -10,27 +10,28 @@ from ..context import Context
 from ..engine import Value
 from ..graph import Graph
 from ..ndarray import NDArray, zeros
+from ..ndarray.sparse_array import as_weight
 
 # Any write, by any route, gives an array another value.
 _blank: "weakref.WeakSet[Value]" = weakref.WeakSet()
 
 
-def blank(shape: Shape, ctx: Context, dtype: np.dtype) -> NDArray:
+def blank(shape: Shape, ctx: Context, dtype: np.dtype, stype: str, is_weight: bool = True) -> NDArray:
     """Return zeros that only stand in for contents."""
-    array = zeros(shape, ctx, dtype)
-    _blank.add(array.value)
+    array = as_weight(zeros(shape, ctx, dtype), stype) if is_weight else zeros(shape, ctx, dtype, stype)
+    _blank.add(array.stored)
     return array
 
 
 def accept(arrays: Iterable[NDArray]) -> None:
     """Take the present contents of these arrays to be meant."""
     for array in arrays:
-        _blank.discard(array.value)
+        _blank.discard(array.stored)
 
 
 def blank_among(arrays: Mapping[str, NDArray]) -> list[str]:
     """Return the names of the arrays that nothing has been written to."""
-    return [name for name, array in arrays.items() if array.value in _blank]
+    return [name for name, array in arrays.items() if array.stored in _blank]
 
 
 def shaping_outputs(graph: Graph) -> set[str]:

@@ -39,7 +39,7 @@ class Watch:
         """Note one training pass."""
         if self._sampler.is_due():
             for name, array in zip(self._group.output_names, self._group.execs[0].outputs):
-                self._sampler.keep(array.value, "nan", partial(self._lost, name))
+                self._sampler.keep(array.stored, "nan", partial(self._lost, name))
             self._sampler.examine()
 
     def forget(self) -> None:

@@ -16,6 +16,7 @@ from ..gradients.sources import Gradients
 from ..io.desc import DataDesc
 from ..kvstore.collective import sum_devices
 from ..ndarray import NDArray
+from ..ndarray.sparse_array import as_weight, is_whole
 from ..symbol import Symbol
 from . import blanks, matching
 from .binding import Binding, DeviceArrays, resolve_grad_req
@@ -222,12 +223,12 @@ class DataParallelExecutorGroup:
         """Write each parameter's mean over the devices into the arrays of the two dicts."""
         means = sum_devices(self.param_arrays + self.aux_arrays)
         places = [(arg_params, name) for name in self.param_names] + [(aux_params, name) for name in self.aux_names]
-        for (params, name), total in zip(places, means):
+        for (params, name), total, (own, *_) in zip(places, means, self.param_arrays + self.aux_arrays):
             mean = total if len(self.execs) == 1 else total / len(self.execs)
-            if name in params:
+            if name in params and is_whole(params[name]) == is_whole(own):
                 mean.copyto(params[name])
             else:
-                params[name] = mean.copyto(Context("cpu"))
+                params[name] = as_weight(mean, own.stype).copyto(Context("cpu"))
 
     def changing_weights(self) -> dict[str, NDArray]:
         """Return the first device's arrays that training changes. A fixed one may hold infinity, as masks do."""

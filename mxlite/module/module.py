@@ -215,7 +215,8 @@ class Module(BaseModule):
             if self.binded and self._params_dirty:
                 self._sync_params_from_devices()
             group.set_params(self._arg_params, self._aux_params)
-            self._staleness = _Staleness()
+            # Loaded copies take the storage that the symbol declares.
+            self._staleness = _Staleness(any(copies[0].stype != "default" for copies in group.param_arrays))
         else:
             self._arg_params, self._aux_params = {}, {}
         self._exec_group, self._data_shapes, self._label_shapes, self._grad_req = group, data, labels, grad_req

@@ -10,12 +10,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from .. import engine
-from ..engine import Kernel, Value
+from ..engine import Kernel, Value, sparse
+from ..gradients.edit import scaled
 from ..gradients.sources import Gradients
 from ..kvstore.replicas import push_alike
 from ..kvstore.sync import Synchronizer
 from ..ndarray import NDArray
 from ..ndarray.cell import assign_all
+from ..ndarray.sparse_array import elements_of
 from ..ops import cpu
 from ..ops.cpu.reductions import sums
 
@@ -46,17 +48,17 @@ def clip(optimizers: Sequence[Seen], bound: float) -> Value:
     for seen, totals in zip(optimizers, sums):
         if totals:
             lengths += engine.push(
-                _MEASURING, [total.value for total in totals], totals[0].context, [seen.rescale / bound]
+                _MEASURING, [total.stored for total in totals], totals[0].context, [seen.rescale / bound]
             )
     for seen, totals in zip(optimizers, sums):
         grads = list(seen.gradients.values())
         for arrays in zip(*grads):
-            inputs = [*(array.value for array in arrays), *lengths]
-            *scaled, factor = engine.push(_scaling(len(arrays)), inputs, arrays[0].context)
-            assign_all(arrays, scaled)
+            inputs = [*(array.stored for array in arrays), *lengths]
+            *clipped, factor = engine.push(_scaling(len(arrays)), inputs, arrays[0].context)
+            assign_all(arrays, clipped)
         # Scaling the sums too saves the update a second exchange.
         if seen.sync is not None and totals and totals[0] is not grads[0][0]:
-            inputs, contexts = [*(total.value for total in totals), *lengths], [array.context for array in grads[0]]
+            inputs, contexts = [*(total.stored for total in totals), *lengths], [array.context for array in grads[0]]
             assign_all(totals, push_alike(_scaling(len(totals)), inputs, contexts)[:-1])
             seen.sync.foresee(grads, totals)
     return factor
@@ -64,11 +66,11 @@ def clip(optimizers: Sequence[Seen], bound: float) -> Value:
 
 def layer_norms(optimizers: Sequence[Seen], factor: Value | None) -> dict[str, float]:
     """Wait for gradients, and return each one's norm as it was before `clip` scaled it by `factor`."""
-    scaled = 1.0 if factor is None else float(engine.read(factor)[0])
-    undone = 1 / scaled if scaled else math.nan
+    applied = 1.0 if factor is None else float(engine.read(factor)[0])
+    undone = 1 / applied if applied else math.nan
     # np.linalg.norm would wake the matrix library's threads, which then spin through the next steps.
     return {
-        name: math.sqrt(np.square(total.asnumpy(), dtype="float64").sum()) * abs(seen.rescale) * undone
+        name: math.sqrt(np.square(elements_of(total), dtype="float64").sum()) * abs(seen.rescale) * undone
         for seen in optimizers
         for name, total in zip(seen.gradients, seen.summed(seen.gradients))
     }
@@ -77,21 +79,22 @@ def layer_norms(optimizers: Sequence[Seen], factor: Value | None) -> dict[str, f
 def _measure(numbers: jax.Array, *arrays: jax.Array) -> list[jax.Array]:
     """Return the joint norm's square, in units of the bound."""
     squares = []
-    for array in arrays:
+    for array in map(sparse.entries_of, arrays):
         dtype = jnp.promote_types(array.dtype, "float32")
         own = jnp.square(array.astype(dtype).ravel() * (numbers[0] / _HEADROOM).astype(dtype))
         squares.append((sums(own, 0) if cpu.serves(own) else own.sum(keepdims=True)).astype("float64"))
     return [sum(squares[1:], squares[0]) * _HEADROOM**2]
 
 
-_MEASURING = Kernel(_measure, "norm of the gradients")
+_MEASURING = Kernel(_measure, "norm of the gradients", takes_sparse=True)
 
 
 @functools.lru_cache(maxsize=64)
 def _scaling(count: int) -> Kernel:
     def scale(numbers: jax.Array, *arrays: jax.Array) -> list[Any]:
         factor = jnp.minimum(1, 1 / jnp.sqrt(sum(arrays[count:])))
-        own = (factor[0].astype(jnp.promote_types(array.dtype, "float32")) for array in arrays)
-        return [*((array * by).astype(array.dtype) for array, by in zip(arrays[:count], own)), factor]
+        return [*(scaled(array, factor[0]) for array in arrays[:count]), factor]
 
-    return Kernel(scale, "clip_global_norm", donates=tuple((at, at) for at in range(count)), operations=count)
+    return Kernel(
+        scale, "clip_global_norm", donates=tuple((at, at) for at in range(count)), operations=count, takes_sparse=True
+    )

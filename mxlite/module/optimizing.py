@@ -5,7 +5,6 @@ from typing import Any
 
 from .. import optimizer as optimizers
 from ..base import MXNetError, Once
-from ..graph import Graph
 from ..optimizer.attaching import attach
 from ..optimizer.records import Unsavable, describe
 from ..symbol import Symbol
@@ -18,7 +17,6 @@ class Default(str):
 
 DEFAULT_KVSTORE, DEFAULT_OPTIMIZER = Default("local"), Default("sgd")
 DEFAULT_OPTIMIZER_PARAMS = (("learning_rate", 0.01),)
-_CSR = "2"
 
 
 def _as_settings(optimizer_params: Any) -> dict[str, Any]:
@@ -103,26 +101,8 @@ def make_optimizer(
                 f"This optimizer object has rescale_grad=1, so it gets the sum of {rows} rows' gradients and not their "
                 f"mean. Give it rescale_grad=1/{rows}, or pass the optimizer by name.",
             )
-    attach(optimizer, param_names, symbol.attr_dict(), _sparse_gradients(symbol.graph, names))
+    attach(optimizer, param_names, symbol.attr_dict())
     return optimizer, divides
-
-
-def _sparse_gradients(graph: Graph, names: Mapping[int, str]) -> frozenset[int | str]:
-    """Return the index and the name of each parameter whose every use gives it a row_sparse gradient in MXNet."""
-    uses = [
-        (source.name, at == 1 and _picks_rows(node))
-        for node in graph.nodes
-        for at, (source, _) in enumerate(node.inputs)
-    ]
-    found = {name for name, sparse in uses if sparse} - {name for name, sparse in uses if not sparse}
-    return frozenset(key for index, name in names.items() if name in found for key in (index, name))
-
-
-def _picks_rows(node: Any) -> bool:
-    name, attrs = node.operation.op.name, node.operation.attrs
-    if name == "dot":
-        return node.inputs[0].node.attrs.get("__storage_type__") == _CSR and not attrs.transpose_b
-    return name == "_contrib_SparseEmbedding" or (name == "Embedding" and attrs.sparse_grad)
 
 
 def _check_object(optimizer: optimizers.Optimizer, settings: Mapping[str, Any]) -> None:

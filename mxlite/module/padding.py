@@ -107,6 +107,8 @@ class Padding:
         ]
 
     def _rotated(self, array: NDArray, axis: int) -> NDArray:
+        if array.stype == "csr" and axis == 0:
+            return array[np.roll(np.arange(len(array)), len(array) // self._rows)]
         values = array.asnumpy()
         for spread in spreads(array.shape, self._rows, axis)[:1] if axis >= 0 else ():
             values = np.roll(spread.by_example(values, self._rows), 1, axis=1).reshape(array.shape)

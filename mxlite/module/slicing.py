@@ -10,9 +10,9 @@ from ..ndarray import NDArray
 
 
 def as_array(item: Any) -> NDArray:
-    """Return an NDArray as it is, and anything else as a dense NDArray of its own dtype."""
+    """Return an NDArray as it is, and anything else as an NDArray of its own dtype."""
     if isinstance(item, NDArray):
-        return item if item.stype == "default" else item.tostype("default")
+        return item
     if not hasattr(item, "shape"):
         raise MXNetError(f"Expected an NDArray or a NumPy array, but got {type(item).__name__}.")
     return nd.array(item, dtype=item.dtype)

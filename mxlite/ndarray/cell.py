@@ -36,8 +36,12 @@ class Cell:
     result_class: ClassVar[Any]
     # `mx.np.ndarray`, which enters itself here.
     numpy_class: ClassVar[Any]
-    # For sparse classes: gives an operator's results without making the first input dense, or else None.
+    # The sparse classes by their storage, which enter themselves here.
+    sparse_classes: ClassVar[dict[str, Any]] = {}
+    # For those: runs an operator whose first or last input is sparse.
     sparse_rule: ClassVar[Any] = None
+    # For row_sparse arrays: the spec of zeros in that storage.
+    _empty_spec: Any = None
 
     _ctx: Context
     _node: Output | None
@@ -49,6 +53,8 @@ class Cell:
 
     @classmethod
     def _holding(cls, value: Value, ctx: Context, node: Output | None = None) -> Self:
+        if value.spec.stype:
+            return cls.sparse_classes[value.spec.stype]._holding(value, ctx, node)
         self = object.__new__(cls)
         self._value, self._spec, self._ctx, self._node = value, value.spec, ctx, node
         self._view = self._sink = self._origin = None
@@ -67,6 +73,9 @@ class Cell:
         """The present contents. Do not keep it: a value that is held cannot give up its buffer."""
         view = self._view
         return self._value if view is None else view.read(self._spec)
+
+    # `value` is always dense. These give what a sparse array holds; the second with no more padding than it needs.
+    stored = trimmed = value
 
     def assign(self, value: Value) -> None:
         """Replace the contents with a value of the same shape and dtype."""

@@ -45,7 +45,7 @@ def array(source_array: Any, ctx: Context | None = None, dtype: Any = None) -> N
     if isinstance(source_array, NDArray):
         same = source_array.astype(source_array.dtype if dtype is None else dtype, copy=False)
         if isinstance(same, BaseSparseNDArray):
-            return from_record(same.record, ctx)
+            return same._twin(as_context(ctx))
         return _placed(engine.place(same.value, as_context(ctx)), ctx)
     data = converted(source_array, as_dtype(dtype))
     return _placed(engine.from_host(data if is_np_shape() else np.atleast_1d(data)), ctx)

@@ -31,12 +31,15 @@ def _summed(sinks: Iterable[tape.Sink], values: Sequence[engine.Value]) -> tuple
     with tape.Scope(False, None):
         for group in groups.values():
             array = group[0][0].array
+            old = array if array.sparse_rule else array.as_nd_ndarray()
             parts: list[Any] = []
             keeps_old = all(sink.add for sink, _ in group)
             for sink, value in group:
-                part = Cell.result_class._holding(value, array._ctx).reshape(array._spec.shape)
+                part = Cell.result_class._holding(value, array._ctx)
+                part = part if part.shape == array.shape else part.reshape(array.shape)
                 # An adding sink's total has the old contents in it already.
-                parts.append(part - array.as_nd_ndarray() if sink.add and (parts or not keeps_old) else part)
+                parts.append(part - old if sink.add and (parts or not keeps_old) else part)
             arrays.append(array)
-            sums.append(functools.reduce(operator.add, parts).value)
+            total = functools.reduce(operator.add, parts)
+            sums.append(total.stored if array.sparse_rule else total.value)
     return arrays, sums

@@ -31,11 +31,14 @@ class Differentiable(Cell):
         """Give the array a gradient of zeros, which `backward` will overwrite ("write") or add to ("add").
 
         On a recorded result, the gradient also receives what flows back from its uses so far, and that flows on to the
-        leaves. To later uses the array is a leaf. Gradients are dense, whichever `stype` is asked for.
+        leaves. To later uses the array is a leaf. `stype` is the gradient's storage, by default the array's.
         """
         if stype not in (None, "default", "row_sparse", "csr"):
             raise ValueError(f"stype must be 'default', 'row_sparse' or 'csr', not {stype!r}.")
-        zeros = self.result_class._holding(filled(self._spec.shape, self._spec.dtype, 0), self._ctx)
+        if sparse_class := self.sparse_classes.get(stype or self.stype):  # type: ignore[attr-defined]
+            zeros = sparse_class._zeros(self._spec, self._ctx)
+        else:
+            zeros = self.result_class._holding(filled(self._spec.shape, self._spec.dtype, 0), self._ctx)
         self._mark(zeros, grad_req)
 
     def _mark(self, grad: Any, grad_req: str) -> None:

@@ -24,7 +24,7 @@ from .python_calls import run_python
 _CAST = ops.find("Cast")
 _CELLS = itertools.repeat(Cell)
 _SIMPLE = frozenset({bool, float, int, str})
-_VALUE = operator.attrgetter("value")
+_STORED = operator.attrgetter("stored")
 
 
 def function_for(op: Operator, alias: str) -> Callable[..., Any]:
@@ -88,8 +88,10 @@ def run(
         results = run_python(prepared.operation, inputs)
     elif prepared.operation.joining and state.training:
         results = _run_joining(prepared.operation.joining, inputs)
-    elif not (inputs and inputs[0].sparse_rule and (results := inputs[0].sparse_rule(prepared, inputs, numbers))):
-        results = _run_kernel(prepared, inputs, numbers, ctx)
+    elif inputs and (sparse_rule := inputs[0].sparse_rule or inputs[-1].sparse_rule):
+        results = sparse_rule(prepared, inputs, numbers, ctx)
+    else:
+        results = run_kernel(prepared, inputs, numbers, ctx)
     if prepared.operation.op.verify and state.tracer is None:
         _verify(prepared.operation.op, inputs, results)
     if state.inspector is not None:
@@ -130,10 +132,11 @@ def _cast_source(array: Cell) -> Any:
     )
 
 
-def _run_kernel(prepared: Prepared, inputs: Sequence[Cell], numbers: Sequence[float], ctx: Context) -> list[Any]:
+def run_kernel(prepared: Prepared, inputs: Sequence[Cell], numbers: Sequence[float], ctx: Context) -> list[Any]:
+    """Push an operator's kernel, recording it under `record()`."""
     operation = prepared.operation
     if operation.op is _CAST and state.recording and (source := _cast_source(inputs[0])) is not None:
-        return _run_kernel(prepare(ops.find("_cast_back"), operation.keywords)[0], [inputs[0], source], (), ctx)
+        return run_kernel(prepare(ops.find("_cast_back"), operation.keywords)[0], [inputs[0], source], (), ctx)
     if numbers and inputs and prepared.lengths:
         numbers = [normal(number, inputs[0]._spec.dtype) for number in numbers]
     if operation.op.is_random:
@@ -142,8 +145,8 @@ def _run_kernel(prepared: Prepared, inputs: Sequence[Cell], numbers: Sequence[fl
     queue, values, specs, parents = engine.queue_for(ctx), [], [], []
     # For so few inputs, one loop is faster than a `map` for each list.
     for array in inputs:
-        values.append(array.value)
-        specs.append(array._spec)
+        values.append(value := array.stored)
+        specs.append(value.spec)
         parents.append(array._node)
     kernel = prepared.kernels[state.training]
     if precision.compute_dtype is not None:
@@ -189,7 +192,7 @@ def write(targets: Sequence[Any], results: Sequence[Cell], doer: str) -> None:
         if target._spec is not result._spec:
             raise MXNetError(f"{doer} gives {result._spec}, which cannot be written into an array of {target._spec}.")
         check_writable(target)
-        values.append(engine.place(result.value, target._ctx))
+        values.append(engine.place(result.stored if target.sparse_rule else result.value, target._ctx))
     assign_all(targets, values)
     if state.recording:
         for target, result in zip(targets, results):
@@ -207,7 +210,7 @@ def apply(kernel: Kernel, inputs: Sequence[Cell], numbers: Sequence[float] = (),
     leave_trace(inputs)
     ctx = ctx or (inputs[0]._ctx if inputs else current_context())
     make = (inputs[0] if inputs else Cell).result_class._holding
-    values = [array.value for array in inputs]
+    values = [array.stored for array in inputs]
     if not state.recording:
         return [make(value, ctx) for value in engine.push(kernel, values, ctx, numbers)]
     step = engine.specialize(kernel, values, ctx, len(numbers))
@@ -218,8 +221,8 @@ def apply(kernel: Kernel, inputs: Sequence[Cell], numbers: Sequence[float] = (),
 def overwrite(kernel: Kernel, inputs: Sequence[Cell], targets: Sequence[Cell], numbers: Sequence[float] = ()) -> None:
     """Push a kernel off the tape, on the first target's context, and write its outputs into `targets`."""
     leave_trace(targets)
-    outputs = engine.push(kernel, list(map(_VALUE, inputs)), targets[0]._ctx, numbers)
-    if [value.spec for value in outputs] != [target._spec for target in targets]:
-        found, wanted = [value.spec for value in outputs], [target._spec for target in targets]
+    outputs = engine.push(kernel, list(map(_STORED, inputs)), targets[0]._ctx, numbers)
+    found, wanted = [value.spec for value in outputs], [target._spec for target in targets]
+    if found != wanted and [engine.spec(item.shape, item.dtype) for item in found] != wanted:
         raise MXNetError(f"{kernel.name} gives {found}, which cannot be written into arrays of {wanted}.")
     assign_all(targets, outputs)

@@ -9,6 +9,7 @@ from .. import ops
 from ..engine import Kernel, random
 from ..graph.evaluation import Instruction
 from ..graph.lowering import Stretch
+from ..graph.storage import tables_among
 from ..ops import Operation, Operator
 
 # The runtime attributes that a call gives, each with its length, or None for a single number.
@@ -42,6 +43,10 @@ class Prepared:
         """Return the operation with these values for its runtime attributes."""
         return self.operation.replace(**self._unpack(tuple(numbers))) if self.lengths else self.operation
 
+    def fixed(self, numbers: Sequence[float]) -> "Prepared":
+        """Return the operation with these values of its runtime attributes compiled in."""
+        return _prepared(self.with_numbers(numbers), ())
+
     def _kernel(self, is_train: bool) -> Kernel:
         operation, op = self.operation, self.operation.op
 
@@ -53,7 +58,9 @@ class Prepared:
 
         count = len(operation.output_names)
         donates = tuple((source, target) for target, source in enumerate(operation.mutated, count))
-        return OperatorKernel(function, op.name, donates=((0, 0),) if op.replaces_part else donates, code=self._code)
+        donates += ((0, 0),) * op.replaces_part
+        tables = functools.partial(tables_among, [Instruction(operation, (0, 1), "")], 2) if op.sparse else None
+        return OperatorKernel(function, op.name, donates=donates, takes_sparse=True, tables=tables, code=self._code)
 
     def _code(self, numbers: Sequence[float]) -> Stretch:
         operation = self.with_numbers(numbers[random.KEY_NUMBERS :] if self.operation.op.is_random else numbers)

@@ -7,7 +7,9 @@ import numpy as np
 from ..base import FLOAT32, MXNetError, Shape, as_dtype, integer_types
 from ..context import Context
 from ..formats.arrays import SparseRecord
+from ..ops import find
 from ..ops.core.calling import namespace
+from ..tape import state
 from . import creation, sparse_rules  # noqa: F401
 from . import sparse_storage as storage
 from .arithmetic import add, divide, multiply, subtract  # noqa: F401
@@ -20,8 +22,10 @@ from .sparse_array import (
     RowSparseNDArray,
     cast_storage,
     from_record,
-    needs_gradient,
+    labelled,
 )
+
+adagrad_update = function_for(find("_sparse_adagrad_update"), "adagrad_update")
 
 __getattr__, __dir__ = namespace(globals(), function_for)
 
@@ -81,9 +85,9 @@ empty = zeros
 
 def retain(data: NDArray, indices: Any, out: NDArray | None = None, name: str | None = None) -> Any:
     """Return a row-sparse copy of `data` with only the rows `indices`."""
-    if needs_gradient(data):
-        return cast_storage(invoke("_sparse_retain", (data, indices), {}), "row_sparse", out)
-    return cast_storage(data, "row_sparse").retain(indices, out)
+    if state.tracer is not None:
+        return invoke("_sparse_retain", (data, indices), {}, out)
+    return labelled(data, "row_sparse").retain(indices, out)
 
 
 def _whole(stype: str, source: Any, shape: Shape | None, ctx: Context | None, dtype: Any) -> Any:

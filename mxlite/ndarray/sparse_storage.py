@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..base import MXNetError, Shape, suggest
+from ..engine import Value, sparse
 from ..formats.arrays import MAX_ELEMENTS, SparseRecord
 
 STYPES = ("default", "csr", "row_sparse")
@@ -46,19 +47,41 @@ def from_keys(stype: str, shape: Shape, keys: np.ndarray, entries: np.ndarray) -
     return SparseRecord(stype, shape, entries, (np.searchsorted(rows, np.arange(shape[0] + 1)), columns))
 
 
+def to_value(record: SparseRecord) -> Value:
+    """Return parts as the engine takes them, on the host."""
+    own, room = keys_of(record), sparse.capacity_for(len(record.data))
+    array = sparse.Sparse(record.stype, record.shape, None, np.zeros((room, *record.data.shape[1:]), record.data.dtype))
+    array.keys = np.full(room, array.extent, np.int64)
+    array.keys[: len(own)], array.entries[: len(own)] = own, record.data
+    return Value(sparse.spec_of(array), array, None, None)
+
+
+def count_of(array: sparse.Sparse) -> int:
+    """Return the number of entries before the padding."""
+    return int(np.searchsorted(np.asarray(array.keys), array.extent))
+
+
+def check_keys(array: sparse.Sparse, what: str) -> None:
+    """Refuse a gradient that came from an index outside its table."""
+    if np.asarray(array.keys)[0] == sparse.FAULT:
+        raise MXNetError(
+            f"{what} comes from an Embedding with sparse_grad that was given an index outside 0 to "
+            f"{array.shape[0] - 1}. Correct the indices, or raise input_dim."
+        )
+
+
+def from_sparse(array: sparse.Sparse) -> SparseRecord:
+    """Undo `to_value`."""
+    check_keys(array, "This gradient")
+    count = count_of(array)
+    return from_keys(
+        array.stype, array.shape, *(np.asarray(part)[:count].copy() for part in (array.keys, array.entries))
+    )
+
+
 def by_key(stype: str, dense: np.ndarray) -> np.ndarray:
     """Return a view of a dense array whose first axis runs over the keys."""
     return dense.reshape(-1) if stype == "csr" else dense
-
-
-def entries_at(record: SparseRecord, keys: np.ndarray) -> np.ndarray:
-    """Return the entries at any keys, with zeros for those that are not stored."""
-    own, entries = keys_of(record), np.zeros((len(keys), *record.data.shape[1:]), record.data.dtype)
-    if len(own):
-        places = np.searchsorted(own, keys).clip(max=len(own) - 1)
-        found = own[places] == keys
-        entries[found] = record.data[places[found]]
-    return entries
 
 
 def tidied(record: SparseRecord) -> SparseRecord:

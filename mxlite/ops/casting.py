@@ -63,7 +63,7 @@ def block_grad(data: Array) -> Array:
 
 @operator("cast_storage", shapes=same_shape)
 def cast_storage(data: Array, *, stype: Literal["default", "csr", "row_sparse"]) -> Array:
-    """Return a copy of `data`. Within a graph, every kind of storage is dense."""
+    """Return a copy of `data` with another kind of storage."""
     return data
 
 

@@ -68,7 +68,8 @@ def embedding(
 ) -> Array:
     """Look up the row of `weight` for each index in `data`, clipped to the table.
 
-    `dtype` is that of a weight which has none yet. The gradient is stored densely, whatever `sparse_grad` says.
+    `dtype` is that of a weight which has none yet. With `sparse_grad` its gradient is row_sparse, and
+    cannot be used if an index was outside the table.
     """
     return take(weight, data)
 

@@ -28,7 +28,7 @@ _LISTS = {"lrs": "lr", "learning_rates": "lr", "wds": "wd", "etas": "eta", "step
 _TYPES: dict[str, Any] = {
     **dict.fromkeys(_BOUNDS, float),
     **dict.fromkeys(_LISTS, Scalars),
-    **{"bias_correction": bool, "num_weights": int, "num_tensors": int},
+    **{"bias_correction": bool, "lazy_update": bool, "num_weights": int, "num_tensors": int},
 }
 
 
@@ -59,7 +59,7 @@ def _step(rule: Rule, arrays: Sequence[Array], master: bool, hyper: Mapping[str,
     return precise.astype(weight.dtype), *states, precise
 
 
-def _single(name: str, rule: Rule, states: str, attributes: Mapping[str, Any], **facts: Any) -> None:
+def _single(name: str, rule: Rule, states: str, attributes: Mapping[str, Any]) -> None:
     """Register the update of one weight. An input `rescale_grad` is an array that holds that number."""
     names = ("weight", "grad", *states.split())
     written = tuple(each for each in names[2:] if each != "rescale_grad")
@@ -72,7 +72,7 @@ def _single(name: str, rule: Rule, states: str, attributes: Mapping[str, Any], *
 
     update.__doc__ = rule.__doc__
     loose = names[2:] if _MASTER in names or rule is rules.rmsprop else ("rescale_grad",)
-    _register(name, update, names, attributes, mutates=written, loose=loose, **facts)
+    _register(name, update, names, attributes, mutates=written, loose=loose, replaces_part=True)
 
 
 @functools.cache
@@ -128,10 +128,10 @@ _BETAS = {"beta1": 0.9, "beta2": 0.999, "epsilon": 1e-8}
 _RMS = {"epsilon": 1e-8, **_COMMON, "clip_weights": -1.0}
 _LAMB = {**_BETAS, "epsilon": 1e-6}
 _LAMB_BOUNDS = {"lower_bound": -1.0, "upper_bound": -1.0}
-# It concerns row_sparse gradients, which these operators take as dense.
-_LAZY = {"hints": ("lazy_update",)}
+# Whether a row_sparse gradient changes only its own rows.
+_LAZY = {"lazy_update": True}
 
-_single("adam_update", rules.adam, "mean var", {**_RATE, **_BETAS, **_COMMON}, **_LAZY)
+_single("adam_update", rules.adam, "mean var", {**_RATE, **_BETAS, **_COMMON, **_LAZY})
 _single("signsgd_update", rules.signum, "", {**_RATE, **_COMMON})
 _single("signum_update", rules.signum, "mom", {**_MOMENTUM, "wd_lh": 0.0})
 _single("rmsprop_update", rules.rmsprop, "n", {**_RATE, "gamma1": 0.95, **_RMS})
@@ -170,8 +170,8 @@ def _lamb_phases(prefix: str, master: Sequence[str]) -> None:
 
 def _family(mp: str, master: str) -> None:
     """Register the operators that also come in multiple precision, with a float32 master copy of each weight."""
-    _single(f"{mp}sgd_update", rules.sgd, master, {**_RATE, **_COMMON}, **_LAZY)
-    _single(f"{mp}sgd_mom_update", rules.sgd, f"mom {master}", _MOMENTUM, **_LAZY)
+    _single(f"{mp}sgd_update", rules.sgd, master, {**_RATE, **_COMMON, **_LAZY})
+    _single(f"{mp}sgd_mom_update", rules.sgd, f"mom {master}", {**_MOMENTUM, **_LAZY})
     _single(f"{mp}nag_mom_update", rules.nag, f"mom {master}", _MOMENTUM)
     adamw = {**_RATE, **_BETAS, "wd": 0.0, "eta": _REQUIRED, "clip_gradient": -1.0}
     _single(f"_{mp}adamw_update", rules.adamw, f"mean var {master} rescale_grad", adamw)

@@ -19,6 +19,7 @@ class AdaGrad(Optimizer):
     """`s += grad ** 2`, then `w -= lr * (grad / sqrt(s + eps) + wd * w)`."""
 
     _rule = update_rules.adagrad
+    lazy_update = True
 
     def __init__(self, eps: float = 1e-7, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -192,6 +193,7 @@ class Ftrl(Optimizer):
 
     _rule, _state_count = update_rules.ftrl, 2
     _rule_settings = ("lamda1", "beta")
+    lazy_update = True
 
     def __init__(
         self, lamda1: float = 0.01, learning_rate: float = DefaultRate(0.1), beta: float = 1, **kwargs: Any

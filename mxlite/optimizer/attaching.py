@@ -1,6 +1,6 @@
 """Telling an optimizer, and those that it wraps, about the model that it serves."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .base import Index, Optimizer
@@ -29,16 +29,11 @@ def tie(optimizer: Optimizer, ties: Mapping[str, Any]) -> None:
         vars(part).update(ties, _ties=ties)
 
 
-def attach(
-    optimizer: Optimizer,
-    names: Sequence[str],
-    attributes: Mapping[str, Mapping[str, str]],
-    sparse: Collection[Index] = (),
-) -> None:
+def attach(optimizer: Optimizer, names: Sequence[str], attributes: Mapping[str, Mapping[str, str]]) -> None:
     """Have an optimizer serve a symbol's parameters, which are numbered by their position in `names`.
 
     `attributes` is the symbol's `attr_dict()`, whose multipliers apply unless the optimizer has its own for that name.
-    `sparse` has the indices and names of the parameters with row_sparse gradients. Call this before making Updaters.
+    Call this before making Updaters.
     """
     numbered = dict(enumerate(names))
     declared = {
@@ -48,7 +43,7 @@ def attach(
     for part in parts(optimizer):
         if "idx2name" in vars(part) and part._ties is None:
             _adopt_names(part, numbered, declared["wd_mult"])
-    tie(optimizer, {"idx2name": numbered, "_variables": declared, "_sparse_gradients": frozenset(sparse)})
+    tie(optimizer, {"idx2name": numbered, "_variables": declared})
 
 
 def _adopt_names(optimizer: Optimizer, numbered: Mapping[Index, str], decays: Mapping[str, float]) -> None:

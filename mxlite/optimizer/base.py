@@ -53,8 +53,6 @@ class Optimizer:
     _decayed_endings: ClassVar[tuple[str, ...]] = ("_weight", "_gamma")
     # The attributes that tell how far a run has come, as opposed to settings.
     _progress: ClassVar[tuple[str, ...]] = ("num_update",)
-    # The parameters, by index and by name, whose gradients are stored dense but would be row_sparse in MXNet.
-    _sparse_gradients: frozenset[Index] = frozenset()
     # What the model's variables declare, as {"lr_mult": {name: factor}, "wd_mult": ...}.
     _variables: Mapping[str, Mapping[str, float]] = {}
     # The attributes that were set for the model that the optimizer serves now: see `attaching`.

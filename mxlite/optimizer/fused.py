@@ -1,5 +1,7 @@
 """Running an optimizer's pure rule on many parameters, as one kernel."""
 
+import itertools
+import operator
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +11,7 @@ from ..base import MXNetError, as_list
 from ..engine.host.signals import Uninterrupted
 from ..ndarray import NDArray
 from ..ndarray.dispatch import overwrite
+from ..ndarray.sparse_storage import check_keys
 from .kernels import flatten, update_kernel
 
 if TYPE_CHECKING:
@@ -22,6 +25,8 @@ Write = Callable[[engine.Kernel, Sequence[NDArray], Sequence[NDArray], Sequence[
 
 # The most parameters in one kernel. The time to compile a far larger program grows with the square of its size.
 MAX_GROUP = 256
+
+_EMPTY_SPEC = operator.attrgetter("_empty_spec")
 
 
 def zeros_like(weight: NDArray, count: int) -> tuple[NDArray, ...]:
@@ -46,9 +51,11 @@ def apply(
     with Uninterrupted():
         attributes, counts = optimizer.__dict__.copy(), optimizer._index_update_count.copy()
         try:
+            if any(map(_EMPTY_SPEC, grads)):
+                grads = list(map(_checked, itertools.repeat(optimizer), indices, grads))
             mixed = multi_precision and optimizer.multi_precision
             groups = [slice(at, at + MAX_GROUP) for at in range(0, len(indices), MAX_GROUP)]
-            arrays = [_arrays(optimizer, indices[own], weights[own], grads[own], states[own], mixed) for own in groups]
+            arrays = [_arrays(optimizer, weights[own], grads[own], states[own], mixed) for own in groups]
             hyper, calls = optimizer._advance(indices), []
             for own, (targets, holdings) in zip(groups, arrays):
                 kinds, numbers = flatten(hyper, own)
@@ -56,7 +63,7 @@ def apply(
                 calls.append((kernel, [*targets, *grads[own]], targets, numbers))
             # Every group is checked before any is changed.
             for kernel, inputs, targets, numbers in calls[1:]:
-                engine.specialize(kernel, [array.value for array in inputs], targets[0].context, len(numbers))
+                engine.specialize(kernel, [array.stored for array in inputs], targets[0].context, len(numbers))
             for at, call in enumerate(calls):
                 if at:
                     engine.report(engine.Event.UPDATE)
@@ -68,9 +75,17 @@ def apply(
             raise _explained(optimizer, error, indices, weights, grads) from None
 
 
+def _checked(optimizer: "Optimizer", index: Index, grad: Any) -> NDArray:
+    """Return a gradient as the kernel takes it. A row_sparse one is waited for, since it may tell of a wrong index."""
+    if grad.stype != "row_sparse":
+        return grad
+    value = grad.compact
+    check_keys(engine.resolve(value), f"Nothing was updated, since the gradient of {optimizer._name_of(index)}")
+    return nd.wrap(value, grad.context)
+
+
 def _arrays(
     optimizer: "Optimizer",
-    indices: Sequence[Index],
     weights: Sequence[NDArray],
     grads: Sequence[NDArray],
     states: Sequence[Any],
@@ -79,7 +94,7 @@ def _arrays(
     """Return the arrays that an update writes, and each parameter's `kernels.Holding`."""
     targets, holdings = [], []
     lazy, momentum = getattr(optimizer, "lazy_update", False), getattr(optimizer, "momentum", 0)
-    for index, weight, grad, state in zip(indices, weights, grads, states, strict=True):
+    for weight, grad, state in zip(weights, grads, states, strict=True):
         targets.append(weight)
         master = multi_precision and optimizer._has_master(weight)
         if master:
@@ -92,8 +107,7 @@ def _arrays(
                 "hold no velocity. Start with a momentum above 0, however small, or clear the updater's states."
             )
         targets += own
-        sparse = lazy and (grad.stype == "row_sparse" or index in optimizer._sparse_gradients)
-        holdings.append((master, len(own), sparse))
+        holdings.append((master, len(own), lazy and grad._empty_spec is not None))
     return targets, tuple(holdings)
 
 

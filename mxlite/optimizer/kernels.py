@@ -6,12 +6,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from ..base import FLOAT32
-from ..engine import Kernel
+from ..engine import Kernel, sparse
 from ..engine.target import on_cpu
 from ..ops import update_rules
 from ..ops.core.rounding import normal
@@ -28,7 +27,7 @@ class Holding(NamedTuple):
 
     master: bool
     states: int
-    # Only rows with a gradient change, as MXNet has it for a row_sparse gradient.
+    # The gradient is row_sparse, and only its rows change.
     lazy: bool
 
 
@@ -71,20 +70,22 @@ def update_kernel(name: str, rule: Rule, kinds: Kinds, holdings: tuple[tuple[Any
 
     # With jit, parameters of one shape share a trace.
     @functools.partial(jax.jit, static_argnums=0)
-    def update_one(
-        holding: Holding, position: Array, numbers: Any, old: Sequence[Array], grad: Array
-    ) -> Sequence[Array]:
+    def update_one(holding: Holding, position: Array, numbers: Any, old: Sequence[Array], grad: Any) -> Sequence[Array]:
         shared, each = numbers
         # Hidden from XLA, the position leaves parameters of one shape with the same code, which it compiles once.
         index = lax.optimization_barrier(position)
         own = {name: lax.dynamic_index_in_dim(vector, index, keepdims=False) for name, vector in each.items()}
-        weight, *states = old[holding.master :]
-        new = update_rules.run(rule, fixed | shared | own, weight, grad, states)
-        if holding.master:
-            new = (new[0].astype(old[0].dtype), *new)
+
+        def step(grad: Array, *old: Array) -> Sequence[Array]:
+            weight, *states = old[holding.master :]
+            new = update_rules.run(rule, fixed | shared | own, weight, grad, states)
+            return (new[0].astype(old[0].dtype), *new) if holding.master else new
+
         if holding.lazy:
-            touched = jnp.any(grad != 0, axis=tuple(range(1, grad.ndim)), keepdims=True)
-            new = tuple(jnp.where(touched, after, before) for after, before in zip(new, old))
+            if grad.shape != old[0].shape or any(len(array) != len(old[0]) for array in old):
+                raise ValueError("the gradient and the states must have the weight's rows")
+            return sparse.update_rows(step, grad, old)
+        new = step(sparse.dense(grad, name), *old)
         return lax.optimization_barrier(new) if on_cpu() else new
 
     def update(numbers: Array, *arrays: Array) -> list[Array]:
@@ -96,7 +97,8 @@ def update_kernel(name: str, rule: Rule, kinds: Kinds, holdings: tuple[tuple[Any
         return results
 
     def update_anywhere(numbers: Array, *arrays: Array) -> list[Array]:
-        if not on_cpu():
+        arrays = (*map(sparse.dense, arrays[:written]), *arrays[written:])
+        if not on_cpu() or any(isinstance(array, sparse.Sparse) for array in arrays):
             return update(numbers, *arrays)
         # XLA vectorizes only the last axis, which is short in a filter. The barrier also makes the update wait for
         # the whole backward pass: XLA copies a weight that it overwrites while that may still read it.
@@ -105,4 +107,4 @@ def update_kernel(name: str, rule: Rule, kinds: Kinds, holdings: tuple[tuple[Any
         return [result.reshape(array.shape) for result, array in zip(results, arrays)]
 
     donates = tuple((at, at) for at in range(written))
-    return Kernel(update_anywhere, name, heavy=heavy, donates=donates, operations=len(parameters))
+    return Kernel(update_anywhere, name, heavy=heavy, donates=donates, operations=len(parameters), takes_sparse=True)

@@ -22,7 +22,6 @@ from .base import Optimizer
 UNSAVED = (
     "param_dict",
     "sym_info",
-    "_sparse_gradients",
     "_variables",
     "_ties",
     "_inside_update",

@@ -78,8 +78,7 @@ class Updater:
         ties = self._ties
         if ties is not None and "idx2name" in ties and len(set(ties["idx2name"].values())) == len(ties["idx2name"]):
             names = {at * devices + device: name for at, name in ties["idx2name"].items() for device in range(devices)}
-            sparse = frozenset(at for at, name in names.items() if name in ties["_sparse_gradients"])
-            self._ties = {**ties, "idx2name": names, "_sparse_gradients": sparse}
+            self._ties = {**ties, "idx2name": names}
 
     def _calls(self, rows: list[tuple[Any, ...]]) -> Iterator[Sequence[Any]]:
         """Yield each parameter's arguments, or lists of them for an optimizer that takes groups of one dtype."""

@@ -7,6 +7,7 @@ from ..base import FLOAT32, MXNetError, Shape, warn
 from ..context import Context, as_context
 from ..executor import Executor, binding
 from ..graph import Output, infer, infer_dtypes
+from ..graph.storage import declared, infer_storage
 from ..ndarray import NDArray
 from ..util import is_np_shape
 from .composition import Handle
@@ -115,7 +116,7 @@ class Bindable(Handle):
         The arguments in `shared_arg_names`, their gradients and the auxiliary states are those of `shared_exec`.
         Other arguments come from `shared_buffer` where it has them in their shape, and are added to it where not.
         Shapes for names that the symbol lacks, such as an iterator's label, are passed over.
-        Bound arrays are dense, whatever `stype_dict` asks for.
+        `stype_dict` overrides the variables' storage. A weight that is only looked up gets a row_sparse gradient.
         """
         graph, ctx = self.graph, as_context(ctx)
         spare = binding.spare_names(kwargs, graph)
@@ -123,19 +124,21 @@ class Bindable(Handle):
             {name: item for name, item in (given or {}).items() if name not in spare}
             for given in (kwargs, type_dict, stype_dict)
         )
-        self._given((), storage)
         inferred = infer(graph, self._given_shapes((), shapes), self._given((), types))
         binding.require_shapes(graph, inferred, spare)
+        storage = self._given((), storage)
+        stypes = {node: storage.get(node.name) or declared(node) for node in graph.variables}
+        grad_stypes = infer_storage(graph, inferred.shapes, storage).gradients
         requests = binding.requests(grad_req, [node.name for node in graph.arguments])
         shared_args, shared_grads, shared_aux = dict(shared_buffer or {}), {}, {}
         if shared_exec is not None:
             their_args, their_grads, shared_aux = shared_exec.arg_dict, shared_exec.grad_dict, shared_exec.aux_dict
             for name in set(shared_arg_names or ()).intersection(their_args):
                 shared_args[name], shared_grads[name] = their_args[name], their_grads[name]
-        args = binding.allocate(graph.arguments, inferred, ctx, group2ctx, shared_args)
+        args = binding.allocate(graph.arguments, inferred, ctx, group2ctx, shared_args, stypes)
         varied = [node for node, request in zip(graph.arguments, requests) if request != "null"]
-        grads = binding.allocate(varied, inferred, ctx, group2ctx, shared_grads)
-        aux = binding.allocate(graph.aux, inferred, ctx, group2ctx, shared_aux)
+        grads = binding.allocate(varied, inferred, ctx, group2ctx, shared_grads, grad_stypes)
+        aux = binding.allocate(graph.aux, inferred, ctx, group2ctx, shared_aux, stypes)
         for node, array in zip(graph.arguments, args):
             if node.name in shared_grads and array is not shared_args[node.name]:
                 theirs = shared_args[node.name].shape

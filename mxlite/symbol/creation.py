@@ -9,14 +9,13 @@ from ..formats.files import check_path, open_input
 from ..graph import Node, from_json
 from ..graph.nodes import is_note
 from ..graph.serialization import MAX_BYTES
+from ..graph.storage import CODES as STORAGE_CODES
 from ..ops.core import overloads
 from ..ops.core.attributes import to_string
 from ..ops.core.calling import split_attributes
 from . import _internal
 from .composition import Handle, notes
 from .symbol import Symbol, combine
-
-_STORAGE_CODES = {"default": 0, "row_sparse": 1, "csr": 2}
 
 
 def var(
@@ -36,15 +35,15 @@ def var(
     for key in kwargs:
         if not is_note(key):
             raise ValueError(f"var() has no argument {key!r}. An attribute of your own is written __{key}__.")
-    if stype is not None and stype not in _STORAGE_CODES:
-        raise ValueError(f"stype must be one of {', '.join(_STORAGE_CODES)}, not {stype!r}.")
+    if stype is not None and stype not in STORAGE_CODES:
+        raise ValueError(f"stype must be one of {', '.join(STORAGE_CODES)}, not {stype!r}.")
     given = {
         "__shape__": shape,
         "__lr_mult__": lr_mult,
         "__wd_mult__": wd_mult,
         "__dtype__": None if dtype is None else CODE_BY_DTYPE[as_dtype(dtype)],
         "__init__": init if init is None or isinstance(init, str) else init.dumps(),
-        "__storage_type__": stype and _STORAGE_CODES[stype],
+        "__storage_type__": stype and STORAGE_CODES[stype],
         **kwargs,
     }
     attrs = notes(attr) | {key: to_string(value) for key, value in given.items() if value is not None}

@@ -1,4 +1,4 @@
-"""`mx.sym.sparse`: the operators under the names that sparse programs use. Within a graph, every array is dense."""
+"""`mx.sym.sparse`: the operators under the names that sparse programs use."""
 
 from ..ops import find
 from ..ops.core.calling import namespace

@@ -80,7 +80,7 @@ def _propagate(heads: Heads, sinks_of: SinksOf, retain: bool, record: bool) -> d
         return {}
 
     (first, _), _ = heads[0]
-    pending: Pending = {sink: [(sink.array.value, None)] for sink in reached if sink.add}
+    pending: Pending = {sink: [(sink.array.trimmed, None)] for sink in reached if sink.add}
     for target, (_, gradient) in zip(starts, heads):
         if target is not None:
             pending.setdefault(target, []).append(gradient)

@@ -6,18 +6,27 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 
 from ..base import is_float
-from ..engine import Step, policy, target
+from ..engine import Step, policy, sparse, target
+from . import rows
 
 Mask = tuple[bool, ...]
 
 
 def _linearize(
-    step: Step, numbers: Any, arrays: Sequence[Any], inputs: Sequence[int], outputs: Sequence[int]
+    step: Step,
+    numbers: Any,
+    arrays: Sequence[Any],
+    inputs: Sequence[int],
+    outputs: Sequence[int],
+    computed: Sequence[int] = (),
 ) -> tuple[Sequence[Any], Callable[..., Sequence[Any]]]:
     """Return a step's results, and the function from the gradients of `outputs` to those of `inputs`."""
+    if not step.is_plain:
+        return rows.linearize(
+            functools.partial(step.body, numbers), step.kernel.name, arrays, inputs, outputs, step.tables, computed
+        )
 
     def function(*varied: Any) -> tuple[list[Any], Sequence[Any]]:
         changes = dict(zip(inputs, varied))
@@ -51,20 +60,20 @@ class Split:
     Each target's formulas have residuals of their own, and the first to be traced decides which inputs those are.
     """
 
-    def __init__(self, step: Step, mask: Mask) -> None:
-        self.step = step
+    def __init__(self, step: Step, mask: Mask, computed: tuple[int, ...]) -> None:
+        self.step, self._computed = step, computed
         self.inputs = [at for at, wanted in enumerate(mask) if wanted and is_float(step.inputs[at].dtype)]
         self.outputs = [at for at, item in enumerate(step.outputs) if is_float(item.dtype)]
         # For each target, the structure of the pullback, and the input that each of its leaves is, if any.
         self._pullbacks: dict[str | None, tuple[Any, list[int | None]]] = {}
         # The inputs that the backward half reads.
         self.kept: Sequence[int] = range(len(step.inputs))
-        kernel = dataclasses.replace(step.kernel, function=self._forward, donates=())
+        kernel = dataclasses.replace(step.kernel, function=self._forward, donates=(), takes_sparse=True, tables=None)
         self.forward = Step(kernel, step.target, step.count, *step.inputs)
         self.kept = sorted({source for source in self._pullbacks[step.target][1] if source is not None})
 
     def _forward(self, numbers: Any, *arrays: Any) -> list[Any]:
-        results, pull = _linearize(self.step, numbers, arrays, self.inputs, self.outputs)
+        results, pull = _linearize(self.step, numbers, arrays, self.inputs, self.outputs, self._computed)
         leaves, tree = jax.tree.flatten(pull)
         position = {id(arrays[at]): at for at in self.kept}
         sources = [position.get(id(item)) for item in leaves]
@@ -77,7 +86,7 @@ class Split:
         (tree, sources), kept, rest = self._pullbacks[origin], dict(zip(self.kept, arrays)), iter(residuals)
         pull = tree.unflatten([next(rest) if source is None else kept[source] for source in sources])
         specs = self.step.outputs
-        filled = [jnp.zeros_like(specs[at].struct) if heads[at] is None else heads[at] for at in self.outputs]
+        filled = [sparse.zeros(specs[at]) if heads[at] is None else heads[at] for at in self.outputs]
         return dict(zip(self.inputs, pull(filled)))
 
 
@@ -85,6 +94,9 @@ _light_split = functools.lru_cache(maxsize=policy.LIGHT_STEPS_KEPT)(Split)
 _heavy_split = functools.lru_cache(maxsize=policy.HEAVY_STEPS_KEPT)(Split)
 
 
-def split_for(step: Step, mask: Mask) -> Split:
-    """Return a step's halves for the gradients of the inputs in `mask`, from a cache."""
-    return (_heavy_split if step.kernel.heavy else _light_split)(step, mask)
+def split_for(step: Step, mask: Mask, computed: tuple[int, ...] = ()) -> Split:
+    """Return a step's halves for the gradients of the inputs in `mask`, from a cache.
+
+    `computed` are those among them that are sparse results of other calls.
+    """
+    return (_heavy_split if step.kernel.heavy else _light_split)(step, mask, computed)

@@ -90,12 +90,22 @@ def call(
     """Push a step and record it. A `costly` step keeps its residuals; any other is run again in backward."""
     entry = Entry(parents, step.outputs, ctx)
     entry.step, entry.numbers, entry.inputs = step, numbers, inputs
-    if costly and any(entry.parents):
-        entry.split = split_for(step, tuple(map(bool, entry.parents)))
+    computed = () if step.is_plain else _sparse_results(step, entry.parents)
+    if (costly or computed) and any(entry.parents):
+        entry.split = split_for(step, tuple(map(bool, entry.parents)), computed)
         outputs = engine.queue_for(ctx).push(entry.split.forward, inputs, numbers)
         entry.residuals = outputs.pop()
         return outputs, entry
     return engine.queue_for(ctx).push(step, inputs, numbers), entry
+
+
+def _sparse_results(step: Step, parents: Sequence[Output | None]) -> tuple[int, ...]:
+    """Return the positions of the sparse inputs that a recorded kernel has made, and whose gradient nobody keeps."""
+    return tuple(
+        at
+        for at, (spec, node) in enumerate(zip(step.inputs, parents))
+        if spec.stype and node is not None and node[0].parents and not (node[0].python or node[0].sinks)
+    )
 
 
 def opaque(

@@ -1,11 +1,10 @@
 """The backward pass of a call that is recorded over and over on the same leaves, as an executor's is."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from .. import engine
 from ..engine import Step
 from .backward import backward
-from .derivative import Split
 from .entry import Entry, Output, Sink, Traced
 from .segment import Pending, Segment
 from .state import state
@@ -22,7 +21,8 @@ class RepeatedBackward:
         self._sinks: list[Sink] = list(dict.fromkeys(filter(None, self._targets)))
         self._adding = [sink for sink in self._sinks if sink.add]
         self._heads = heads
-        self._steps: dict[Split, Step] = {}
+        self._adds_sparse = any(sink.array._empty_spec for sink in self._adding)
+        self._steps: dict[Hashable, Step] = {}
 
     def __call__(self, entry: Entry) -> dict[Sink, Traced]:
         """Return what each sink should now hold. The entry must have kept its residuals."""
@@ -30,17 +30,18 @@ class RepeatedBackward:
             return backward([((entry, at), None) for at in self._heads], retain=False)
         split, residuals = entry.split, entry.residuals
         assert split is not None and residuals is not None
-        totals = [sink.array.value for sink in self._adding]
-        if split in self._steps:
+        totals = [sink.array.trimmed for sink in self._adding]
+        form = (split, *[total.spec for total in totals]) if self._adds_sparse else split
+        if form in self._steps:
             inputs = [*map(entry.inputs.__getitem__, split.kept), residuals, *totals]
-            values = engine.push_step(self._steps[split], inputs, entry.ctx)
+            values = engine.push_step(self._steps[form], inputs, entry.ctx)
             engine.report(engine.Event.BACKWARD)
         else:
             pending: Pending = {sink: [(total, None)] for sink, total in zip(self._adding, totals)}
             pending.update({(entry, at): [None] for at in self._heads})
             segment = Segment(entry.ctx, record=False)
             segment.pull(entry, self._targets)
-            self._steps[split] = segment.run(pending)
+            self._steps[form] = segment.run(pending)
             values = [traced[0] for sink in self._sinks for traced in pending[sink] if traced]
         if entry.after is not None:
             entry.after()

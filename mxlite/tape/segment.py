@@ -10,7 +10,7 @@ import jax.numpy as jnp
 
 from .. import engine
 from ..context import Context
-from ..engine import Kernel, Spec, Step, Value
+from ..engine import Kernel, Spec, Step, Value, sparse
 from .derivative import Split, replay
 from .entry import Entry, Output, Sink, Traced, call
 
@@ -89,7 +89,20 @@ class Segment:
 
 
 def _spec_of(target: Target) -> Spec:
-    return target.array._spec if isinstance(target, Sink) else target[0].specs[target[1]]
+    if isinstance(target, Sink):
+        return target.array._empty_spec or target.array._spec
+    return target[0].specs[target[1]]
+
+
+def _fitted(gradient: Any, spec: Spec) -> Any:
+    """Return a gradient for an array with this spec. It stays sparse if both are."""
+    return gradient if spec.stype else sparse.dense(gradient, "The backward pass")
+
+
+def _result(gradient: Any, spec: Spec) -> Any:
+    if spec.stype and not isinstance(gradient, sparse.Sparse):
+        sparse.notices.note("The backward pass", spec.stype, spec.shape, spec.dtype)
+    return _fitted(gradient, spec).astype(spec.dtype)
 
 
 @functools.lru_cache(maxsize=256)
@@ -107,14 +120,16 @@ def _kernel(
         sums: dict[int, Any] = {}
 
         def add(slot: int, gradient: Any) -> None:
-            sums[slot] = sums[slot] + gradient if slot in sums else gradient
+            sums[slot] = sparse.total([sums[slot], gradient]) if slot in sums else gradient
 
         rest = iter(arrays[first_seed:])
         for slot, ones in seeds:
-            add(slot, next(rest) if ones is None else jnp.ones_like(ones.struct))
+            add(slot, next(rest) if ones is None else jnp.ones(ones.shape, ones.dtype))
         start = number = 0
         for rule, heads, tails in pulls:
             gradients = [sums.get(slot) for slot in heads]
+            if rule is not None:
+                gradients = list(map(_fitted, gradients, (rule.step if isinstance(rule, Split) else rule).outputs))
             if isinstance(rule, Split):
                 own = arrays[start : (start := start + len(rule.kept) + 1)]
                 found = rule.backward(own, gradients) if any(slot in sums for slot in heads) else {}
@@ -127,9 +142,7 @@ def _kernel(
             for at, gradient in found.items():
                 if tails[at] >= 0:
                     add(tails[at], gradient)
-        return [
-            sums[slot].astype(spec.dtype) if slot in sums else jnp.zeros_like(spec.struct) for slot, spec in results
-        ]
+        return [_result(sums[slot], spec) if slot in sums else sparse.zeros(spec) for slot, spec in results]
 
     kernels = [(rule.step if isinstance(rule, Split) else rule).kernel for rule, _, _ in pulls if rule is not None]
     position = {slot: at for at, (slot, _) in enumerate(results)}
@@ -140,4 +153,5 @@ def _kernel(
         heavy=any(kernel.heavy for kernel in kernels),
         donates=tuple((source, target) for target, source in donated.items()),
         operations=max(1, sum(kernel.operations for kernel in kernels)),
+        takes_sparse=True,
     )

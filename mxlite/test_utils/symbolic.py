@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .. import ndarray as nd
-from ..base import MXNetError, as_list, is_float
+from ..base import as_list, is_float
 from ..context import Context, as_context
 from ..symbol import Symbol
 from .compare import assert_almost_equal, to_numpy
@@ -30,23 +30,31 @@ def _arrays(values: ByName, names: list[str], what: str, ctx: Context | None, dt
     for name, value in _by_name(values, names, what).items():
         keep = isinstance(value, nd.NDArray) or isinstance(dtype, str) and dtype == "asnumpy"
         arrays[name] = nd.array(to_numpy(value), ctx, value.dtype if keep else dtype)
+        if (stype := getattr(value, "stype", "default")) != "default":
+            arrays[name] = arrays[name].tostype(stype)
     return arrays
 
 
 def _bind(
-    sym: Symbol, location: ByName, aux_states: ByName | None, ctx: Context | None, dtype: Any, grad_req: Any = "null"
+    sym: Symbol,
+    location: ByName,
+    aux_states: ByName | None,
+    ctx: Context | None,
+    dtype: Any,
+    grad_req: Any = "null",
+    stypes: Any = None,
 ) -> Any:
     names = sym.list_arguments()
     args = _arrays(location, names, "arguments", ctx, dtype)
     aux = _arrays(aux_states or (), sym.list_auxiliary_states(), "auxiliary states", ctx, dtype)
     requests = _by_name([grad_req] * len(names) if isinstance(grad_req, str) else grad_req, names, "arguments", False)
-    grads = {name: nd.zeros_like(args[name]) for name, request in requests.items() if request != "null"}
+    storage = _by_name(stypes or (), names, "arguments", False)
+    grads = {
+        name: nd.zeros(args[name].shape, ctx, args[name].dtype, storage.get(name))
+        for name, request in requests.items()
+        if request != "null"
+    }
     return sym.bind(as_context(ctx), args, grads or None, requests, aux)
-
-
-def _dense_only(stypes: Any) -> None:
-    if set(stypes.values() if isinstance(stypes, Mapping) else stypes or ()) - {"default"}:
-        raise MXNetError(f"Only dense gradients can be checked, not {stypes}.")
 
 
 def simple_forward(sym: Symbol, ctx: Context | None = None, is_train: bool = False, **inputs: Any) -> Any:
@@ -92,8 +100,7 @@ def check_symbolic_backward(
     dtype: Any = np.float32,
 ) -> dict[str, nd.NDArray]:
     """Raise AssertionError unless the gradients for the head gradients `out_grads` are as `expected`. Return them."""
-    _dense_only(grad_stypes)
-    executor = _bind(sym, location, aux_states, ctx, dtype, grad_req)
+    executor = _bind(sym, location, aux_states, ctx, dtype, grad_req, grad_stypes)
     grads = {name: grad for name, grad in executor.grad_dict.items() if grad is not None}
     outputs = executor.forward(is_train=True)
     heads = [out_grads[name] for name in sym.list_outputs()] if isinstance(out_grads, Mapping) else out_grads
@@ -162,10 +169,9 @@ def check_numeric_gradient(
     dtype: Any = np.float32,
 ) -> None:
     """Raise AssertionError unless the gradients of `grad_nodes` (all by default) agree with finite differences."""
-    _dense_only(grad_stype_dict)
     wanted = sym.list_arguments() if grad_nodes is None else grad_nodes
     requests = wanted if isinstance(wanted, Mapping) else dict.fromkeys(wanted, "write")
-    executor = _bind(sym, location, aux_states, ctx, dtype, requests)
+    executor = _bind(sym, location, aux_states, ctx, dtype, requests, grad_stype_dict)
     aux = {name: state.copy() for name, state in executor.aux_dict.items()}
     outputs = executor.forward(is_train=use_forward_train)
     # Unequal weights, or the gradient of anything normalized would be zero and prove nothing.

@@ -104,3 +104,17 @@ def test_a_store_sums_every_dtype_in_one_collective():
         assert homes(group) == [1, 2]
         for array in group:
             np.testing.assert_array_equal(array.asnumpy(), np.array([3, 18], dtype), strict=True)
+
+
+def test_each_device_updates_the_rows_that_any_has_looked_up():
+    table = mx.gluon.nn.Embedding(5, 1, weight_initializer="ones", sparse_grad=True)
+    table.initialize(ctx=CONTEXTS)
+    trainer = mx.gluon.Trainer(table.collect_params(), "sgd", {"learning_rate": 0.5, "wd": 2})
+    for ctx in CONTEXTS * 2:
+        with mx.autograd.record():
+            found = table(mx.nd.array([0, ctx.device_id], ctx))
+        found.backward()
+        if ctx == CONTEXTS[-1]:
+            trainer.step(1)
+    assert homes(table.weight.list_data()) == [1, 2]
+    assert [weight.asnumpy().ravel().tolist() for weight in table.weight.list_data()] == [[-1, -0.5, -0.5, 1, 1]] * 2

@@ -77,6 +77,7 @@ def test_each_worker_knows_its_place(healthy):
         ("accumulated", "fit", {"accumulate": 3, "optimizer": "sgd"}),
         ("steered", "steered", {}),
         ("trainer", "gluon", {}),
+        ("table", "looked_up", {}),
         ("trainer by halves", "gluon", {}),
         ("trainer that disagrees", "gluon", {}),
     ],

@@ -46,6 +46,20 @@ def gluon(store, rows=8, **options):
     return {"weight": net.weight.data().asnumpy(), "bias": net.bias.data().asnumpy()}
 
 
+def looked_up(store):
+    """Train a table of a million rows, and return those that change and the bytes that were sent."""
+    table = mx.gluon.nn.Embedding(10**6, 1, weight_initializer="ones", sparse_grad=True)
+    table.initialize()
+    trainer = mx.gluon.Trainer(table.collect_params(), "adam", {**ADAM, "wd": 0.1}, kvstore=store)
+    for indices in np.split(share(store, np.arange(24) ** 2 % 11), 3):
+        before = traffic.nbytes
+        with mx.autograd.record():
+            loss = table(mx.nd.array(indices)) ** 2
+        loss.backward()
+        trainer.step(8)
+    return {"rows": table.weight.data().asnumpy()[:12], "is_brief": np.float32(traffic.nbytes - before < 10**5)}
+
+
 def by_key(store):
     out, own = mx.nd.zeros(3), mx.nd.full(3, store.rank + 1)
     store.broadcast("key", own, out)
@@ -121,6 +135,7 @@ def healthy(store, folder):
         "normalized": fit(store, net=normalized),
         "noisy": fit(store, optimizer="sgld"),
         "trainer": gluon(store),
+        "table": looked_up(store),
         "trainer by halves": gluon(store, update_on_kvstore=False),
         "trainer that disagrees": gluon(store, 8 + 1000 * store.rank),
         "store": by_key(mx.kv.create("dist_device_sync")),

@@ -26,7 +26,9 @@ class LossScaler:
         grads = [array.grad for arrays in trained if any(array._fresh_grad for array in arrays) for array in arrays]
         groups: dict[Any, list[Any]] = {}
         for grad in grads:
-            groups.setdefault((grad.context, grad.dtype), []).append(grad.as_nd_ndarray())
+            # This sum of the stored values is NaN if one of them is not finite.
+            checked = grad.as_nd_ndarray() if grad.stype == "default" else (grad * 0).sum()
+            groups.setdefault((grad.context, grad.dtype), []).append(checked)
         verdicts = [nd.multi_all_finite(*group, num_arrays=len(group)) for group in groups.values()]
         if all(verdict.asscalar() for verdict in verdicts):
             self.streak = max(self.streak, 0) + 1

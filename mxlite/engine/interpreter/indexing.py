@@ -40,6 +40,7 @@ class _Windows:
         located: The operand's axes on which the windows have different starts.
         spanned: Those that are axes of a window too.
         order: From the axes of the rows, followed by those of a window, to the result's or the updates'.
+        are_rows: Each window is a whole row, and `order` changes nothing. NumPy is several times faster at those.
     """
 
     def __init__(self, shape: Shape, indices: Shape, numbers: Sequence[Shape], sizes: Sequence[int]) -> None:
@@ -49,6 +50,8 @@ class _Windows:
         self.spanned = [axis for axis in range(len(shape)) if axis not in (*dropped, *batched)]
         others = [axis for axis in range(len(self.rows) + len(window_axes)) if axis not in window_axes]
         self.order = inverse([*others, *window_axes])
+        is_row = dropped == self.located == indexed == (0,) and tuple(sizes[1:]) == shape[1:] and 0 not in shape
+        self.are_rows = is_row and self.order == tuple(range(len(self.order)))
         self._last = np.array([shape[axis] - sizes[axis] for axis in indexed], "int64")
         self._counters = [np.indices(self.rows, sparse=True)[source] for source in batch_sources]
 
@@ -70,9 +73,12 @@ def _gather(site: Site, *, dimension_numbers: Any, slice_sizes: Shape, mode: Any
         if not site.output.size:
             return np.empty(*site.output)
         starts, inside = windows.starts(indices, mode.name != "FILL_OR_DROP")
-        steps = [data.strides[axis] for axis in (*windows.located, *windows.spanned)]
-        # The array interface, which as_strided goes through, cannot name bfloat16.
-        found = as_strided(data.view(f"V{dtype.itemsize}"), every, steps).view(dtype)[tuple(starts)]
+        if windows.are_rows and data.flags.c_contiguous:
+            found = np.asarray(data.take(starts[0], axis=0))
+        else:
+            steps = [data.strides[axis] for axis in (*windows.located, *windows.spanned)]
+            # The array interface, which as_strided goes through, cannot name bfloat16.
+            found = as_strided(data.view(f"V{dtype.itemsize}"), every, steps).view(dtype)[tuple(starts)]
         if found.shape != (*windows.rows, *sizes):
             found = np.broadcast_to(found, (*windows.rows, *sizes))
         if inside is not None:
@@ -92,6 +98,12 @@ def _scatter(store: Function, site: Site, *, dimension_numbers: Any, mode: Any, 
     def scatter(data: Any, indices: Any, updates: Any, out: Any = None) -> Any:
         out = out if out is not None and out.flags.c_contiguous else np.array(data, order="C")
         starts, inside = windows.starts(indices, mode.name == "CLIP")
+        if windows.are_rows and store is np.ndarray.__setitem__:
+            rows, row = starts[0].ravel(), f"V{out.nbytes // len(out)}"
+            new = np.ascontiguousarray(updates).reshape(-1).view(row)
+            chosen = slice(None) if inside is None else inside.ravel()
+            out.reshape(-1).view(row).put(rows[chosen], new[chosen])
+            return out
         corners = sum(
             (start * steps[axis] for start, axis in zip(starts, windows.located)), np.zeros(windows.rows, int)
         )

@@ -82,6 +82,8 @@ def _sorting(site: Site, function: Function) -> Routine:
 @arithmetic("sort")
 def _sort(site: Site, *, dimension: int, num_keys: int, **_: Any) -> Routine:
     def sort(*arrays: Any) -> list[Any]:
+        if len(arrays) == 1 and arrays[0].dtype.kind in "iu":
+            return [np.sort(arrays[0], dimension)]
         order = np.lexsort(arrays[:num_keys][::-1], dimension)
         return [np.take_along_axis(array, order, dimension) for array in arrays]
 

@@ -39,7 +39,7 @@ def follow(array: Any, grad_req: str) -> bool:
 def _used_before(array: Any, output: NDArray) -> bool:
     """Whether a recorded call behind `output` took the values of `array` before it had its place on the tape."""
     stack = [] if output._node is None else [output._node[0]]
-    seen, value, placed = set(stack), array.value, array._node[0].order
+    seen, value, placed = set(stack), array.stored, array._node[0].order
     while stack:
         entry = stack.pop()
         if entry.order < placed and any(given is value for given in entry.inputs):

@@ -66,7 +66,7 @@ class Tracer:
             owner = next((param for param in self.params if any(own is array for own in param._data or ())), None)
             if owner is None:
                 variable = symbol.var(f"{self.block.prefix}constant{len(self.constants)}", shape=array.shape or None)
-                literal = array._holding(array.value, array.context) if array.value.device is None else None
+                literal = array._holding(array.stored, array.context) if array.stored.device is None else None
                 self.constants[str(variable.name)] = weakref.ref(array), literal
             seen = _Seen(weakref.ref(array), variable if owner is None else owner.var(), False)
             self.seen[id(array)] = seen

@@ -40,7 +40,13 @@ class Identity(HybridBlock):
 
 
 class SparseEmbedding(Embedding):
-    """Embedding under its older name. Weights and gradients are stored dense."""
+    """An Embedding whose weight and gradient are row_sparse."""
+
+    def __init__(
+        self, input_dim: int, output_dim: int, dtype: Any = "float32", weight_initializer: Any = None, **kwargs: Any
+    ) -> None:
+        super().__init__(input_dim, output_dim, dtype, weight_initializer, **{**kwargs, "sparse_grad": True})
+        self.weight._stype = "row_sparse"
 
 
 class SyncBatchNorm(BatchNorm):

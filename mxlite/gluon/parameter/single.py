@@ -12,6 +12,7 @@ from ...base import MXNetError, Shape, as_dtype, as_list, warn
 from ...context import Context, as_context, cpu
 from ...engine import device_for
 from ...ndarray import NDArray, dispatch
+from ...ndarray.sparse_array import as_weight
 from ...ops.core.operation import merge_shapes
 from ...util import is_np_array, is_np_shape
 from ..arguments import one_of
@@ -66,7 +67,7 @@ class Parameter:
     """A trainable array. A size of 0 in `shape` is unknown: with `allow_deferred_init`, the first input settles it.
 
     `lr_mult` and `wd_mult` scale the optimizer's learning rate and weight decay. `init` wins over the initializer
-    of the block. Whatever `stype` and `grad_stype` say, the value and the gradient are stored dense.
+    of the block. With `grad_stype="row_sparse"`, the gradient holds only the rows that were looked up.
     """
 
     # MXNet's bookkeeping, which programs copy from one Parameter to another. Here `_data` alone says it all.
@@ -214,6 +215,8 @@ class Parameter:
             self._adopt([source.copyto(context) for context in contexts])
 
     def _adopt(self, arrays: list[NDArray]) -> None:
+        if self._stype == "row_sparse":
+            arrays = [as_weight(array, self._stype) for array in arrays]
         self._data, self._deferred_init = arrays, None
         self._ctx_list = [array.context for array in arrays]
         self._init_grad()
@@ -224,7 +227,7 @@ class Parameter:
                 if self._grad_req == "null":
                     array.drop_grad()
                 else:
-                    array.attach_grad(self._grad_req)
+                    array.attach_grad(self._grad_req, self._grad_stype)
 
     def _check_load(self, data: NDArray, ctx: Contexts, cast_dtype: bool) -> None:
         self._merged_shape(data.shape)
@@ -344,7 +347,7 @@ class Parameter:
 
     def row_sparse_data(self, row_id: NDArray) -> NDArray:
         """Return a `row_sparse` copy that holds the rows `row_id`, on their context."""
-        return self.data(row_id.context).tostype("row_sparse").retain(row_id)
+        return ndarray.sparse.retain(self.data(row_id.context), row_id)
 
     def list_row_sparse_data(self, row_id: NDArray) -> list[NDArray]:
         """Return `row_sparse_data` for each context."""
@@ -370,6 +373,7 @@ class Parameter:
                 lr_mult=self.lr_mult,
                 wd_mult=self.wd_mult,
                 init=_description(self.init),
+                stype=None if self._stype == "default" else self._stype,
             )
         return self._var
 
@@ -378,8 +382,8 @@ def _converted(data: Any, dtype: Any) -> NDArray:
     """Return values as a dense NDArray of `dtype`. Converting on the host needs no compile for each shape."""
     if not isinstance(data, NDArray):
         return ndarray.array(data, dtype=dtype)
-    if data.stype == "default" and as_dtype(data.dtype) == as_dtype(dtype):
-        return data
+    if as_dtype(data.dtype) == as_dtype(dtype):
+        return data if data.stype == "default" else as_weight(data, "default")
     converted = ndarray.array(data.asnumpy(), ctx=data.context, dtype=dtype)
     return converted.as_np_ndarray().reshape(data.shape).copy() if data.numpy_semantics else converted
 

@@ -1,17 +1,20 @@
 """An operation: an operator with its attributes fixed. Both `mx.nd` and graphs compute through it."""
 
+import contextlib
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 
 from ...base import MXNetError, Shape, is_float
+from ...engine.tables import is_special
 from ...error import ArgumentError, OutOfRangeError
 from .attributes import Attrs
 from .registry import Operator, PythonOperator
 from .rounding import normal
+from .storage import operate
 
 _BAD_INPUT = (TypeError, ValueError, IndexError, ZeroDivisionError, NotImplementedError)
 # Inputs that usually stay the same from one prediction to the next.
@@ -46,26 +49,39 @@ class Operation:
         self, arrays: Sequence[Any], key: Any = None, is_train: bool = False, layer: str = "", **runtime: Any
     ) -> list[Any]:
         """Trace the body. Return its outputs, followed by any observations or mutated inputs."""
+        if any(map(is_special, arrays)):
+            with self._explaining(arrays, layer):
+                self._check(arrays)
+
+            def plain(*dense: Any) -> list[Any]:
+                return self(dense, key, is_train, layer, **runtime)
+
+            return operate(self, arrays, plain, not runtime, f"{layer} ({self.op.name})" if layer else self.op.name)
         op, dtype = self.op, arrays[0].dtype if arrays else None
         keywords = {name: normal(value, dtype) for name, value in self.keywords.items()} | runtime
         if op.is_random:
             keywords["key"] = key
         if op.uses_mode:
             keywords["is_train"] = is_train
-        try:
+        with self._explaining(arrays, layer):
             self._check(arrays)
             if op.variadic:
                 results = op.function(*arrays, **keywords)
             else:
                 results = op.function(**dict(zip(self.input_names, arrays)), **keywords)
-        except _BAD_INPUT as error:
-            # What JAX raises names no shapes that the user would recognize.
-            shapes = ", ".join(f"{name} {array.shape}" for name, array in zip(self.input_names, arrays))
-            raise failure(op, layer, error, f" Inputs: {shapes}." if shapes else "") from None
         results = list(map(jnp.asarray, results if isinstance(results, (tuple, list)) else [results]))
         if op.numpy or any(array.ndim == 0 for array in arrays):
             return results
         return [result.reshape(1) if result.ndim == 0 else result for result in results]
+
+    @contextlib.contextmanager
+    def _explaining(self, arrays: Sequence[Any], layer: str) -> Iterator[None]:
+        try:
+            yield
+        except _BAD_INPUT as error:
+            # What JAX raises names no shapes that the user would recognize.
+            shapes = ", ".join(f"{name} {array.shape}" for name, array in zip(self.input_names, arrays))
+            raise failure(self.op, layer, error, f" Inputs: {shapes}." if shapes else "") from None
 
     def _check(self, arrays: Sequence[Any]) -> None:
         op = self.op

@@ -27,6 +27,8 @@ DTypes = Sequence[np.dtype | None]
 Names = tuple[str, ...]
 
 OPERATORS: dict[str, "Operator"] = {}
+# By an operator's name, its `storage.Rule`.
+SPARSE_RULES: dict[str, Any] = {}
 
 MAX_ARRAYS = 100_000
 
@@ -126,6 +128,11 @@ class Operator:
     channels_last: Callable[[Any, Sequence[Any]], tuple[Any, list[Any]] | None] | None = None
     joins_contexts: Callable[[Attrs], Callable[[Sequence[Any], Callable[..., Any]], list[Any]] | None] | None = None
     numpy: bool = False
+
+    @property
+    def sparse(self) -> Any:
+        """Its rule for sparse inputs in `ops/sparse.py`, or None."""
+        return SPARSE_RULES.get(self.name)
 
     @functools.cached_property
     def _parameters(self) -> Mapping[str, inspect.Parameter]:
