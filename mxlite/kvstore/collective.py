@@ -155,6 +155,8 @@ def sum_devices(groups: Groups, everywhere: bool = False) -> list[NDArray]:
     With `everywhere`, the other devices keep the sums that the collective has left on them, as twins.
     """
     totals = [group[0] for group in groups]
+    if sum(map(len, groups)) == len(groups):
+        return totals
     for contexts, positions in positions_by(tuple([array._ctx for array in group]) for group in groups).items():
         if len(contexts) > 1:
             for group in map(groups.__getitem__, positions):

@@ -1,5 +1,6 @@
 """The norms of the gradients that a module's optimizers see, and bounding them within the step."""
 
+import dataclasses
 import functools
 import math
 from collections.abc import Callable, Sequence
@@ -45,6 +46,12 @@ class Seen(NamedTuple):
 def clip(optimizers: Sequence[Seen], bound: float) -> Value:
     """Scale the stored gradients so that the joint norm is at most `bound`, and return the factor. Nothing waits."""
     lengths, sums = [], [seen.summed(seen.gradients) for seen in optimizers]
+    if len(sums) == 1 and sums[0][0] is next(iter(optimizers[0].gradients.values()))[0]:
+        # There was nothing to sum, so one call does it all.
+        (totals,), numbers = sums, [optimizers[0].rescale / bound]
+        *clipped, factor = engine.push(_clipping(len(totals)), [g.stored for g in totals], totals[0].context, numbers)
+        assign_all(totals, clipped)
+        return factor
     for seen, totals in zip(optimizers, sums):
         if totals:
             lengths += engine.push(
@@ -98,3 +105,13 @@ def _scaling(count: int) -> Kernel:
     return Kernel(
         scale, "clip_global_norm", donates=tuple((at, at) for at in range(count)), operations=count, takes_sparse=True
     )
+
+
+@functools.lru_cache(maxsize=64)
+def _clipping(count: int) -> Kernel:
+    scaling = _scaling(count)
+
+    def measure_and_scale(numbers: jax.Array, *arrays: jax.Array) -> Sequence[Any]:
+        return scaling.function(numbers, *arrays, *_measure(numbers, *arrays))
+
+    return dataclasses.replace(scaling, function=measure_and_scale)
