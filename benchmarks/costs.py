@@ -1,4 +1,4 @@
-"""Measure what mxlite costs besides its steps: importing, starting deep graphs, memory over time, and bfloat16.
+"""Measure what mxlite costs besides its steps: importing, deep graphs, memory over time, watching and bfloat16.
 
     python benchmarks/costs.py
 
@@ -6,11 +6,14 @@ It needs Linux and an idle machine.
 """
 
 import os
+import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 from speed import measure
 
 os.environ["MXLITE_CACHE"] = "0"
@@ -37,6 +40,26 @@ def stack(mx, layers, grad_req="write"):
     return module, mx.io.DataBatch([mx.nd.ones((16, 32))], [mx.nd.zeros(16)])
 
 
+def watching(mx, turns=15, epochs=5):
+    """Return the time of `mlp_fit` with clipping and a log, as a multiple of that without. The two take turns."""
+    net = mx.sym.var("data")
+    for width in (128, 64):
+        net = mx.sym.relu(mx.sym.FullyConnected(net, num_hidden=width))
+    net = mx.sym.SoftmaxOutput(mx.sym.FullyConnected(net, num_hidden=10), name="softmax")
+    data = mx.io.NDArrayIter(np.random.rand(10000, 784).astype("float32"), np.arange(10000) % 10, 100, shuffle=True)
+    settings = {"optimizer_params": {"momentum": 0.9, "wd": 1e-4}, "initializer": mx.init.Xavier(), "progress": False}
+
+    def seconds(module, **options):
+        start = time.perf_counter()
+        module.fit(data, num_epoch=epochs, **settings, **options)
+        return time.perf_counter() - start
+
+    plain, watched = mx.mod.Module(net), mx.mod.Module(net)
+    with tempfile.TemporaryDirectory() as folder, mx.engine.compiling("always"):
+        ratios = [seconds(watched, clip_global_norm=1, log_dir=folder) / seconds(plain) for _ in range(1 + turns)]
+    return statistics.median(ratios[1:])
+
+
 def main():
     print(f"import jax: {import_seconds('jax'):.2f} s; import mxlite: {import_seconds('mxlite'):.2f} s")
     import mxlite as mx
@@ -58,6 +81,8 @@ def main():
             if step in (19999, 24999):
                 sizes.append(resident_megabytes())
         print(f"grad_req={grad_req}: {sizes[1] - sizes[0]:+.1f} MB over 5,000 compiled steps")
+
+    print(f"fit with clipping and a log: {watching(mx):.2f} times as long")
 
     for layers in (100, 1000):
         start = time.perf_counter()
