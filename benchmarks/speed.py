@@ -1,4 +1,4 @@
-"""Time the steady steps of eleven workloads on mxlite, MXNet and PyTorch, in turns, for docs/performance.md.
+"""Time the steady steps of eight training workloads on mxlite, MXNet and PyTorch, in turns, for docs/performance.md.
 
     python benchmarks/speed.py PYTHON_WITH_MXNET PYTHON_WITH_TORCH [NAME[:BATCH] ...] [--rounds 3] [--chart FILE]
 
@@ -13,10 +13,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-WORKLOADS = (
-    "scratch_sgd accumulate gluon_mlp mlp_fit mlp_adam lenet lstm resnet20 "
-    "pyramid_predict resnet18_predict mobilenet_predict"
-)
+WORKLOADS = "scratch_sgd accumulate gluon_mlp mlp_fit mlp_adam lenet lstm resnet20"
 HEADER = """\
 | Workload | mxlite, ms | MXNet, ms | PyTorch, ms | × MXNet | × PyTorch | First step, s: cold, cached (MXNet) | \
 Peak MB: cold, cached (MXNet) |

@@ -93,7 +93,7 @@ ELEMENTWISE = [
     *each(_forms("_{}", _CLASSIC) + " elemwise_add elemwise_sub elemwise_mul", LEFT, RIGHT),
     *each(_forms("broadcast_{}", _CLASSIC + " add sub mul") + " " + _forms("_npi_{}", _NUMPY), LEFT[:, None], RIGHT),
     *each("elemwise_div broadcast_div _npi_true_divide _power broadcast_power _npi_power", uniform(1, 2, 6), (6,)),
-    *each("elemwise_div _mod _maximum _greater _npi_add", WHOLE, array(2, -3, 5, -2, 3, 7, dtype="int32")),
+    *each("elemwise_div _mod _maximum _greater _npi_add", WHOLE, array(2, -3, 5, -2, 0, 7, dtype="int32")),
     *each("_npi_multiply", WHOLE, LEFT),
     *each(_forms("_{}_scalar", _CLASSIC + " plus minus rminus mul div power"), LEFT, scalar=2),
     *each(_forms("_npi_{}_scalar", _NUMPY + " rsubtract true_divide power"), LEFT, scalar=2),

@@ -97,6 +97,14 @@ for _name, _function in _UNARY.items():
         rule(f"_npi_{_name}")(functools.partial(_on_floats, _function))
 
 
+def _divide(a: Tensor, b: Tensor) -> Tensor:
+    if is_float(a.dtype):
+        return op("Div", a, b)
+    # Dividing an integer by 0 can end a runtime's process.
+    is_zero = op("Equal", b, 0)
+    return where(is_zero, -1, op("Div", a, where(is_zero, 1, b)))
+
+
 def _modulo(a: Tensor, b: Tensor) -> Tensor:
     is_zero = op("Equal", b, 0)
     if not is_float(a.dtype):
@@ -114,7 +122,7 @@ _BINARY: list[tuple[Function, str, str, str]] = [
     (_named("Add"), "elemwise_add broadcast_add", "add", "plus"),
     (_named("Sub"), "elemwise_sub broadcast_sub", "subtract", "minus"),
     (_named("Mul"), "elemwise_mul broadcast_mul", "multiply", "mul"),
-    (_named("Div"), "elemwise_div broadcast_div", "true_divide", "div"),
+    (_divide, "elemwise_div broadcast_div", "true_divide", "div"),
     (_modulo, "_mod broadcast_mod", "mod", "mod"),
     (lambda a, b: op("Pow", _real(a), b), "_power broadcast_power", "power", "power"),
     (_named("Max"), "_maximum broadcast_maximum", "maximum", "maximum"),
