@@ -22,6 +22,7 @@ from .value import Spec
 # The key that marks a gradient which came from an index outside the table. Its entry is zero.
 FAULT = -1
 _KEY = np.dtype("int64")
+_DROP: dict[str, Any] = {"mode": "drop", "wrap_negative_indices": False}
 
 
 @jax.tree_util.register_pytree_node_class
@@ -70,12 +71,11 @@ class Sparse:
 
     def coordinates(self) -> tuple[Any, ...]:
         """Return each entry's index on the axes that the keys run over. Padding is outside all of them."""
-        keys = jnp.where(self.is_stored(), self.keys, self.extent)
         if self.stype != "csr":
-            return (keys,)
+            return (jnp.where(self.keys < 0, self.extent, self.keys),)
         width = _KEY.type(max(self.shape[1], 1))
-        rows = lax.div(keys, width)
-        return rows, jnp.where(keys < self.extent, keys - rows * width, width)
+        rows = lax.div(self.keys, width)
+        return rows, self.keys - rows * width + (self.keys == self.extent) * width
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
         keys, whole = np.asarray(self.keys), np.zeros(self.shape, self.dtype)
@@ -154,10 +154,10 @@ def tidied(array: Any) -> Any:
         keys, order = lax.sort((array.keys, places), num_keys=1)
     slots = jnp.cumsum(keys != jnp.concatenate([keys[:1], keys[:-1]]), dtype=_KEY)
     room = min(count, array.extent + 2)
-    entries = jnp.zeros((room, *array.entries.shape[1:]), array.dtype)
-    entries = entries.at[slots].add(take(array.entries, order), mode="drop", indices_are_sorted=True)
-    keys = jnp.full(room, array.extent, _KEY).at[slots].set(keys, mode="drop", indices_are_sorted=True)
-    return Sparse(array.stype, array.shape, keys, None).holding(entries)
+    # The entries are read in the order that they have, and those of the padding go nowhere.
+    targets = jnp.zeros_like(slots).at[order].set(jnp.where((keys >= 0) & (keys < array.extent), slots, room), **_DROP)
+    entries = jnp.zeros((room, *array.entries.shape[1:]), array.dtype).at[targets].add(array.entries, **_DROP)
+    return Sparse(array.stype, array.shape, jnp.full(room, array.extent, _KEY).at[slots].set(keys, **_DROP), entries)
 
 
 def from_dense(stype: str, array: Any) -> Sparse:
@@ -174,7 +174,7 @@ def dense(array: Any, doer: str | None = None) -> Any:
         return array
     if doer is not None:
         notices.note(doer, array.stype, array.shape, array.dtype)
-    return jnp.zeros(array.shape, array.dtype).at[array.coordinates()].add(array.entries, mode="drop")
+    return jnp.zeros(array.shape, array.dtype).at[array.coordinates()].add(array.entries, **_DROP)
 
 
 def take(array: Any, *indices: Any) -> Any:
@@ -208,7 +208,7 @@ def total(arrays: Sequence[Any]) -> Any:
     result = dense(first)
     for array in rest:
         if isinstance(array, Sparse):
-            result = result.at[array.coordinates()].add(array.entries.astype(result.dtype), mode="drop")
+            result = result.at[array.coordinates()].add(array.entries.astype(result.dtype), **_DROP)
         else:
             result = result + array
     return result
@@ -219,7 +219,7 @@ def update_rows(rule: Callable[..., Sequence[Any]], gradient: Sparse, tables: Se
     (keys,) = gradient.coordinates()
     # Without the barrier XLA reads a table's rows again for the next, and so has to copy it before it writes to it.
     rows = lax.optimization_barrier(rule(gradient.entries, *(take(table, keys) for table in tables)))
-    return [table.at[keys].set(new, mode="drop") for table, new in zip(tables, rows, strict=True)]
+    return [table.at[keys].set(new, **_DROP) for table, new in zip(tables, rows, strict=True)]
 
 
 class _Notices(threading.local):

@@ -98,4 +98,13 @@ def _pull(pull: Any, heads: Sequence[Any], tails: Sequence[Any], gradients: Sequ
         tables.dense(gradient) if head is None else head.holding(sparse.sampled(gradient, head)).entries
         for head, gradient in zip(heads, gradients)
     ]
-    return [found if tail is None else tail.holding(jnp.concatenate(found)) for tail, found in zip(tails, pull(given))]
+    return [found if tail is None else _at(tail, jnp.concatenate(found)) for tail, found in zip(tails, pull(given))]
+
+
+def _at(pattern: Sparse, entries: Any) -> Sparse:
+    """Tidying will drop what stands in the place of the padding."""
+    return (
+        pattern.holding(entries)
+        if pattern.is_tidy
+        else Sparse(pattern.stype, pattern.shape, pattern.keys, entries, False)
+    )

@@ -77,6 +77,8 @@ def _not_after(site: Site) -> Function:
 @arithmetic("div")
 def _divide(site: Site, **_: Any) -> Function | Routine:
     def towards_zero(lhs: Any, rhs: Any) -> Any:
+        if not np.ndim(rhs) and rhs > 0 and lhs.min(initial=0) >= 0:
+            return lhs // rhs
         return np.where(rhs == 0, ~np.zeros((), lhs.dtype), (lhs - np.fmod(lhs, rhs)) // rhs)
 
     return towards_zero if site.output.dtype.kind in "iu" else _by_ufunc(np.divide, site)

@@ -11,6 +11,11 @@ from numpy.lib.stride_tricks import as_strided
 from ...base import Shape
 from .rules import Function, Routine, Site, Work, arithmetic, inverse, rule
 
+# Rows of up to this many elements are scattered column by column.
+_NARROW = 4
+# Finding a window takes about as long as a pass over this many elements.
+_WINDOW = 30
+
 
 def _box(shape: Shape, starts: Sequence[Any], sizes: Shape) -> tuple[slice, ...]:
     """Return the slices of a box, moved back inside the array if it sticks out."""
@@ -57,8 +62,11 @@ class _Windows:
 
     def starts(self, indices: Any, clips: bool) -> tuple[list[Any], Any]:
         """Return each window's start on the located axes, and a mask of those in bounds unless all count as that."""
-        clipped = np.minimum(np.maximum(indices.astype("int64"), 0), self._last)
-        inside = None if clips or (same := clipped == indices).all() else same.all(-1)
+        clipped = np.maximum(indices, 0, dtype="int64", casting="unsafe")
+        np.minimum(clipped, self._last[0] if len(self._last) == 1 else self._last, out=clipped)
+        inside = None
+        if not (clips or (same := clipped == indices).all()):
+            inside = same[..., 0] if len(self._last) == 1 else same.all(-1)
         return [*(clipped[..., column] for column in range(len(self._last))), *self._counters], inside
 
 
@@ -85,7 +93,7 @@ def _gather(site: Site, *, dimension_numbers: Any, slice_sizes: Shape, mode: Any
             found = np.where(inside.reshape(*inside.shape, *[1] * len(sizes)), found, np.array(fill_value, dtype))
         return found.transpose(windows.order)
 
-    return Routine(gather, Work(10, 2 * site.output.size, loops=1))
+    return Routine(gather, Work(10, 2 * site.output.size + _WINDOW * math.prod(windows.rows), loops=1))
 
 
 def _scatter(store: Function, site: Site, *, dimension_numbers: Any, mode: Any, **_: Any) -> Routine:
@@ -104,18 +112,26 @@ def _scatter(store: Function, site: Site, *, dimension_numbers: Any, mode: Any, 
             chosen = slice(None) if inside is None else inside.ravel()
             out.reshape(-1).view(row).put(rows[chosen], new[chosen])
             return out
+        if windows.are_rows and out.size <= _NARROW * len(out):
+            rows, columns = starts[0].ravel(), updates.reshape(-1, out.size // len(out)).T
+            chosen = slice(None) if inside is None else inside.ravel()
+            rows = rows[chosen]
+            for target, column in zip(out.reshape(len(out), -1).T, columns):
+                store(target, rows, column[chosen])
+            return out
         corners = sum(
             (start * steps[axis] for start, axis in zip(starts, windows.located)), np.zeros(windows.rows, int)
         )
         ramps = [np.arange(sizes[axis]) * steps[axis] for axis in windows.spanned]
         updates = updates.transpose(inverse(windows.order))
         if inside is not None:
-            corners, updates = corners[inside], updates[inside]
+            corners, updates = corners[inside], updates.reshape(inside.size, -1).compress(inside.ravel(), axis=0)
         # NumPy is quick only with one vector of positions.
         store(out.reshape(-1), functools.reduce(np.add.outer, ramps, corners).ravel(), updates.ravel())
         return out
 
-    return Routine(scatter, Work(15, site.output.size + 10 * site.inputs[2].size, loops=2), overwrites=[0])
+    elements = site.output.size + 10 * site.inputs[2].size + _WINDOW * math.prod(windows.rows)
+    return Routine(scatter, Work(15, elements, loops=2), overwrites=[0])
 
 
 def _steps(shape: Shape) -> list[int]:
