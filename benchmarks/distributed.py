@@ -3,6 +3,7 @@
     python benchmarks/distributed.py
 
 It needs Linux, and two idle cores. The last column is the same sum in bare JAX, which is the least that Gloo takes.
+The columns are timed in turns, in one run, and each is the median of its rounds.
 """
 
 import argparse
@@ -13,25 +14,9 @@ import subprocess
 import sys
 import time
 
-# Each worker's batch, and the widths of the layers after 784 inputs.
-NETWORKS = [(100, (128, 64, 10)), (256, (1024, 1024, 10))]
-ROUNDS = 5
-
-
-def timed(step, wait, store, seconds):
-    """Return the median seconds of a step."""
-
-    def run(steps):
-        start = time.perf_counter()
-        for _ in range(steps):
-            step()
-        wait()
-        return (time.perf_counter() - start) / steps
-
-    run(5)
-    # All workers must take the same number of steps.
-    steps = int(store.allgather_bytes(b"%d" % (1 + seconds / ROUNDS / run(5)))[0])
-    return statistics.median(run(steps) for _ in range(ROUNDS))
+# Each worker's batch, the widths of the layers after 784 inputs, and the steps in a round.
+NETWORKS = [(100, (128, 64, 10), 50), (256, (1024, 1024, 10), 10)]
+ROUNDS = 9
 
 
 def bare_sum(size):
@@ -45,11 +30,11 @@ def bare_sum(size):
     return lambda: total(data).block_until_ready()
 
 
-def measure(rows, widths, seconds):
-    """Return the seconds of a step, of an exchange of its gradients and of a bare sum, and the gradients' bytes."""
+def network(rows, widths, store):
+    """Return a module, and a function that trains it for a step."""
     import mxlite as mx
 
-    store, net = mx.kv.create("dist_sync"), mx.sym.var("data")
+    net = mx.sym.var("data")
     for width in widths[:-1]:
         net = mx.sym.relu(mx.sym.FullyConnected(net, num_hidden=width))
     module = mx.mod.Module(mx.sym.SoftmaxOutput(mx.sym.FullyConnected(net, num_hidden=widths[-1]), name="softmax"))
@@ -62,27 +47,52 @@ def measure(rows, widths, seconds):
         module.forward_backward(batch)
         module.update()
 
-    def exchange():
-        store.pushpull(names, grads, out=totals)
+    train()
+    return module, train
 
-    step = timed(train, mx.nd.waitall, store, seconds)
+
+def measure(rows, widths, steps):
+    """Return the gradients' bytes, and the seconds of a step alone and together, an exchange and a bare sum."""
+    import mxlite as mx
+
+    store = mx.kv.create("dist_sync")
+    (_, alone), (module, together) = network(rows, widths, None), network(rows, widths, store)
     names, grads = map(list, zip(*module.named_gradients().items()))
     totals, size = [copies[0].copy() for copies in grads], sum(copies[0].size for copies in grads)
-    return step, *(timed(each, mx.nd.waitall, store, seconds / 3) for each in (exchange, bare_sum(size))), 4 * size
+
+    def run(step, count):
+        start = time.perf_counter()
+        for _ in range(count):
+            step()
+        mx.nd.waitall()
+        return (time.perf_counter() - start) / count
+
+    def timed(step):
+        store.allgather_bytes(b"")
+        run(step, 3)
+        return run(step, steps)
+
+    # While the first worker trains alone, the other is idle.
+    kinds = (
+        (lambda: None) if store.rank else alone,
+        together,
+        lambda: store.pushpull(names, grads, totals),
+        bare_sum(size),
+    )
+    return 4 * size, *map(statistics.median, zip(*([timed(step) for step in kinds] for _ in range(ROUNDS))))
 
 
-def work(seconds):
+def work():
     rank = int(os.environ["MXLITE_RANK"])
     # Before JAX is imported, so that all its threads inherit the core.
     os.sched_setaffinity(0, {sorted(os.sched_getaffinity(0))[rank]})
-    results = [measure(rows, widths, seconds) for rows, widths in NETWORKS]
+    results = [measure(*each) for each in NETWORKS]
     if rank == 0:
         print("result", json.dumps(results))
 
 
-def launch(workers, seconds):
-    command = [sys.executable, "-m", "mxlite", "launch", "-n", str(workers)]
-    command += [sys.executable, __file__, "--worker", "--seconds", str(seconds)]
+def launch():
+    command = [sys.executable, "-m", "mxlite", "launch", "-n", "2", sys.executable, __file__, "--worker"]
     env = {**os.environ, "MXLITE_COMPILE": "always"}
     done = subprocess.run(command, env=env, stdout=subprocess.PIPE, text=True, check=True)
     return json.loads(done.stdout.split("result")[-1])
@@ -90,16 +100,14 @@ def launch(workers, seconds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--seconds", type=float, default=3, help="how long to time each network")
     parser.add_argument("--worker", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.worker:
-        return work(args.seconds)
+        return work()
     if len(os.sched_getaffinity(0)) < 2:
         parser.error("two workers on a core each need two cores")
-    alone, together = launch(1, args.seconds), launch(2, args.seconds)
     print("| Network | Rows a worker | Gradients | 1 worker | 2 workers | Exchange | Bare sum |\n" + "|---" * 7 + "|")
-    for (rows, widths), (one, *_), (two, exchange, bare, nbytes) in zip(NETWORKS, alone, together):
+    for (rows, widths, _), (nbytes, one, two, exchange, bare) in zip(NETWORKS, launch()):
         name, pair = "-".join(map(str, (784, *widths))), f"{1e3 * two:.2f} ms ({2 * one / two:.2f}x)"
         cells = [
             f"{nbytes / 1e6:.2f} MB",

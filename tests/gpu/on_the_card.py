@@ -9,7 +9,13 @@ import mxlite as mx
 from mxlite.engine import devices
 
 # Their results are those of MXNet's CPU contexts, whose names they keep. They compute on the card all the same.
-CPU_RESULTS = ()
+CPU_RESULTS = (
+    "autograd.gradient_crosses_contexts",
+    "gluon.parameter_basics",
+    "ndarray.attributes",
+    "ndarray.repr",
+    "ndarray.views_write_through",
+)
 
 
 def pytest_configure(config):
