@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 
 from .. import engine
 from ..engine import Kernel, Value, sparse
@@ -20,7 +21,7 @@ from ..ndarray import NDArray
 from ..ndarray.cell import assign_all
 from ..ndarray.sparse_array import elements_of
 from ..ops import cpu
-from ..ops.cpu.reductions import sums
+from ..ops.cpu.reductions import reduced
 
 # Exploding gradients are the ones to clip. Divided by this, their squares fit in float32 up to 1e28 times the bound,
 # beyond which they are clipped to zero.
@@ -85,11 +86,15 @@ def layer_norms(optimizers: Sequence[Seen], factor: Value | None) -> dict[str, f
 
 def _measure(numbers: jax.Array, *arrays: jax.Array) -> list[jax.Array]:
     """Return the joint norm's square, in units of the bound."""
-    squares = []
-    for array in map(sparse.entries_of, arrays):
-        dtype = jnp.promote_types(array.dtype, "float32")
-        own = jnp.square(array.astype(dtype).ravel() * (numbers[0] / _HEADROOM).astype(dtype))
-        squares.append((sums(own, 0) if cpu.serves(own) else own.sum(keepdims=True)).astype("float64"))
+
+    def square(part: jax.Array) -> jax.Array:
+        dtype = jnp.promote_types(part.dtype, "float32")
+        return jnp.square(part.astype(dtype) * (numbers[0] / _HEADROOM).astype(dtype))
+
+    squares = [
+        (reduced(lax.add, flat, 0, square) if cpu.serves(flat) else square(flat).sum(keepdims=True)).astype("float64")
+        for flat in (sparse.entries_of(array).ravel() for array in arrays)
+    ]
     return [sum(squares[1:], squares[0]) * _HEADROOM**2]
 
 

@@ -14,15 +14,20 @@ _LANES = 16
 _PLAIN: dict[Any, Callable[..., Array]] = {lax.add: jnp.sum, lax.max: jnp.max, lax.min: jnp.min}
 
 
-def reduced(combine: Callable[[Array, Array], Array], values: Array, axis: int) -> Array:
-    """Reduce one axis to length 1 with `lax.add`, `lax.max` or `lax.min`."""
+def reduced(
+    combine: Callable[[Array, Array], Array], values: Array, axis: int, each: Callable[[Array], Array] = jnp.asarray
+) -> Array:
+    """Reduce one axis to length 1 with `lax.add`, `lax.max` or `lax.min`.
+
+    `each` is first applied to the elements, within the same loop: applied before, its results would be stored.
+    """
     length, unit = values.shape[axis], _LANES if axis % values.ndim == values.ndim - 1 else 1
     if length < 4 * unit or values.size < 4096:
-        return _PLAIN[combine](values, axis, keepdims=True)
+        return _PLAIN[combine](each(values), axis, keepdims=True)
     width = -(-length // (_SLICES * unit)) * unit
     *parts, rest = jnp.split(values, list(range(width, length + 1, width)), axis)
-    output = reduced(combine, lax.optimization_barrier(functools.reduce(combine, parts)), axis)
-    return combine(output, reduced(combine, rest, axis)) if rest.size else output
+    output = reduced(combine, lax.optimization_barrier(functools.reduce(combine, map(each, parts))), axis)
+    return combine(output, reduced(combine, rest, axis, each)) if rest.size else output
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(1, 2))
