@@ -7,6 +7,7 @@ bits in every process.
 import enum
 import os
 import weakref
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Literal, cast, get_args
 
 from ..base import MXNetError, suggest
@@ -216,6 +217,16 @@ class Promotions:
             return False
         is_due = program.executable is not None or self._progress.get(program, 0) >= 1
         return is_due or (program.heavy and not program.device.is_cpu)
+
+    def hasten(self, program: "Program", copied: Iterable[int]) -> bool:
+        """Promote a program that changes a few rows, if the interpreter would first copy large arrays of these sizes.
+
+        It cannot write to what a compiled program has made, and each count of rows is a program of its own.
+        """
+        changes_rows = any(step.kernel.donates and not step.is_plain for step in program.steps)
+        if settings.mode == "auto" and changes_rows and max(copied, default=0) > MAX_HOST_COPY_BYTES:
+            self._progress[program] = 1
+        return self.is_promoted(program)
 
     def count(self, program: "Program", work: Work | None = None) -> None:
         """Note that a program has done this work in the interpreter, or without any, that it has run call by call."""

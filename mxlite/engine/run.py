@@ -66,6 +66,9 @@ class Run:
     def _choose(self, stage: Stage) -> None:
         program, is_cpu = stage.program, self._device.is_cpu
         is_promoted = promotions.is_promoted(program)
+        if not is_promoted and program.donated:
+            replaced = map(self.data.__getitem__, stage.inputs[: program.donated])
+            is_promoted = promotions.hasten(program, (item.nbytes for item in replaced if isinstance(item, jax.Array)))
         if is_cpu and not (is_promoted and self._interpreted.isdisjoint(stage.bundles)):
             self._interpreted.update(set(stage.bundles).intersection(stage.outputs))
             self._tasks.append((stage, None))

@@ -347,3 +347,12 @@ def test_a_step_allocates_nothing_of_the_size_of_the_table(contexts):
             assert tracemalloc.get_traced_memory()[1] < width
         finally:
             tracemalloc.stop()
+
+
+def test_a_new_count_of_rows_does_not_take_a_compiled_table_back_to_the_interpreter(impatient):
+    weight, update = nd.zeros((10**6, 1)), mx.optimizer.get_updater(mx.optimizer.SGD(learning_rate=1))
+    for count in [3] * 6 + [40]:
+        update(0, nd.sparse.row_sparse_array((np.ones((count, 1), "float32"), np.arange(count)), weight.shape), weight)
+        weight.wait_to_read()
+    assert not isinstance(weight.value.data, np.ndarray)
+    assert weight.asnumpy()[[2, 39, 40], 0].tolist() == [-7, -1, 0]
