@@ -280,7 +280,9 @@ class DataParallelExecutorGroup:
         for feed in feeds:
             for _, target in feed:
                 if target.value in self._binding.last_labels:
-                    blanks.blank(target.shape, target.context, target.dtype).copyto(target)
+                    blanks.blank(target.shape, target.context, target.dtype, target.stype, is_weight=False).copyto(
+                        target
+                    )
 
     def _batch_arrays(self, batch: Any) -> list[NDArray]:
         """Return a batch's inputs and then its labels. A list of batches, one for each device, is joined."""
