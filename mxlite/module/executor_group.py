@@ -266,7 +266,7 @@ class DataParallelExecutorGroup:
             if len(arrays) < len(self._feeds):
                 self._drop_labels(self._feeds[len(arrays) :])
             elif self.label_arrays:
-                self._binding.last_labels[:] = [target.value for feed in self.label_arrays for _, target in feed]
+                self._binding.last_labels[:] = [target.stored for feed in self.label_arrays for _, target in feed]
             parts = data_batch if isinstance(data_batch, list) else [data_batch]
             # Training learns from the rows that pad a batch, so its metric counts them.
             pad = 0 if is_train else sum(getattr(each, "pad", 0) or 0 for each in parts)
@@ -279,7 +279,7 @@ class DataParallelExecutorGroup:
         """Keep an earlier batch's labels from standing in for missing ones. What the program wrote there stays."""
         for feed in feeds:
             for _, target in feed:
-                if target.value in self._binding.last_labels:
+                if target.stored in self._binding.last_labels:
                     blanks.blank(target.shape, target.context, target.dtype, target.stype, is_weight=False).copyto(
                         target
                     )
