@@ -43,9 +43,15 @@ class SparseEmbedding(Embedding):
     """An Embedding whose weight and gradient are row_sparse."""
 
     def __init__(
-        self, input_dim: int, output_dim: int, dtype: Any = "float32", weight_initializer: Any = None, **kwargs: Any
+        self,
+        input_dim: int,
+        output_dim: int,
+        dtype: Any = "float32",
+        weight_initializer: Any = None,
+        sparse_grad: bool = True,
+        **kwargs: Any,
     ) -> None:
-        super().__init__(input_dim, output_dim, dtype, weight_initializer, **{**kwargs, "sparse_grad": True})
+        super().__init__(input_dim, output_dim, dtype, weight_initializer, sparse_grad, **kwargs)
         self.weight._stype = "row_sparse"
 
 
