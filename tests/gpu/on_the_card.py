@@ -15,6 +15,7 @@ CPU_RESULTS = (
     "ndarray.attributes",
     "ndarray.repr",
     "ndarray.views_write_through",
+    "numpy_api.repr",
 )
 
 
