@@ -38,6 +38,8 @@ class BaseModule(Interface):
     # What the optimizer was last set up with, and the fingerprint of the parameters that `fit` was last given.
     _recipe: Recipe | None = None
     _given_params: int | None = None
+    # Whether the last `fit` has left NaN in the weights, and so in the optimizer's states.
+    _has_diverged = False
 
     def __init__(self, logger: Any = logging) -> None:
         self.logger = logger

@@ -18,13 +18,17 @@ fitting = contextvars.ContextVar("fitting", default=False)
 """Whether `fit` is running. It stops, where a program's own loop is left to skip or undo the step."""
 
 
+class Diverged(MXNetError):
+    """The weights are no longer finite."""
+
+
 def refuse_diverged(weights: Mapping[str, NDArray]) -> None:
     """Raise if a weight is not finite. This waits for them."""
     for name, array in weights.items():
         if is_float(np.dtype(array.dtype)) and not np.isfinite(array.asnumpy()).all():
-            raise MXNetError(
+            raise Diverged(
                 f"Training has diverged: {name} holds NaN or infinity, so fit stops and saves nothing of this epoch. "
-                "To find the first value that is not finite, run it inside `with mx.gradients.detect_anomaly():`. "
+                "To find the first such value, run it from sound weights inside `with mx.gradients.detect_anomaly():`. "
                 "Usually the data has a NaN, or the learning rate is too high: see also fit(clip_global_norm=)."
             )
 

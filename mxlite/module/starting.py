@@ -36,10 +36,13 @@ def start(module: "BaseModule", arguments: FitArguments, given: int | None) -> N
             allow_missing=arguments.allow_missing,
             force_init=arguments.force_init,
         )
-    elif given is not None and given != module._given_params:
+    elif given is not None and (given != module._given_params or module._has_diverged):
         set_given(module, arguments)
     module._given_params = module._given_params if given is None else given
     _draw_missing(module, arguments)
+    if module._has_diverged and module._recipe:
+        _follow(module, module._recipe)
+    module._has_diverged = False
     _set_optimizer(module, arguments)
 
 

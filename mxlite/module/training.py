@@ -34,7 +34,11 @@ def fit(module: "BaseModule", arguments: FitArguments) -> History:
     start(module, arguments, given)
     with contextlib.ExitStack() as stack:
         stack.callback(checks.fitting.reset, checks.fitting.set(True))
-        return Training(module, arguments, given, stack).run()
+        try:
+            return Training(module, arguments, given, stack).run()
+        except checks.Diverged:
+            module._has_diverged = True
+            raise
 
 
 class Training:

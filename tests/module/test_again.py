@@ -117,6 +117,14 @@ def test_a_resumed_run_takes_parameters_that_differ_from_its_own_only_once(tmp_p
     assert_close(resumed(3), weights(straight))
 
 
+def test_after_a_divergence_the_same_arguments_start_anew():
+    module = mx.mod.Module(NET)
+    with pytest.raises(mx.MXNetError, match="diverged"):
+        module.fit(mx.io.NDArrayIter(X * np.nan, X[:, 0] * 0, 8), num_epoch=1, arg_params=start(), **ADAM)
+    module.fit(batches(), num_epoch=1, arg_params=start(), **ADAM)
+    assert_close(weights(module), weights(fitted(**ADAM)))
+
+
 def test_fit_binds_a_predicting_module_for_training():
     module = bound(for_training=False)
     module.fit(batches(), num_epoch=1, optimizer_params=MOMENTUM)
