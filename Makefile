@@ -18,7 +18,7 @@ lint: $(VENV)/.lint
 	$(BIN)/lint-imports
 
 # A wheel with its required packages alone, on the newest Python and JAX. The tests run away from the source.
-NEWEST_TESTS := engine io/test_tables.py ndarray/test_sparse.py parity
+NEWEST_TESTS := engine io/test_tables.py sparse parity
 test-newest:
 	rm -rf $(VENV)-newest build
 	$(NEWEST) -m venv $(VENV)-newest
