@@ -8,10 +8,12 @@ import ctypes
 import os
 import platform
 
-_TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX = -1, -3, -4
+_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD, _MMAP_MAX = -1, -2, -3, -4
 # A kept block can be resident twice for a moment, so larger ones are still returned.
 _LARGEST_KEPT = 2**29
 _GROWTH = 2**24
+# A thread's own arena is made of heaps of this size, and returns an empty one unless it is to keep as much in reserve.
+_THREAD_HEAP = 2**26
 
 
 class Heap:
@@ -30,6 +32,7 @@ class Heap:
         libc = self._libc = ctypes.PyDLL(None)
         libc.sbrk.restype, libc.sbrk.argtypes = ctypes.c_size_t, [ctypes.c_ssize_t]
         libc.mallopt(_TRIM_THRESHOLD, 2 * _LARGEST_KEPT)
+        libc.mallopt(_TOP_PAD, _THREAD_HEAP)
         # Older versions refuse so high a threshold.
         if not libc.mallopt(_MMAP_THRESHOLD, _LARGEST_KEPT):
             libc.mallopt(_MMAP_MAX, 0)
