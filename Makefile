@@ -46,11 +46,16 @@ test-gpu:
 benchmark-gpu:
 	PYTHONPATH=$(CURDIR) $(PYTHON) benchmarks/gpu.py
 
-# MXNet needs Python 3.11 or older.
-benchmark: $(VENV)/.test $(VENV)-mxnet/.ready $(VENV)-torch/.ready
-	$(BIN)/python benchmarks/programs.py $(VENV)-mxnet/bin/python
-	$(BIN)/python benchmarks/speed.py $(VENV)-mxnet/bin/python $(VENV)-torch/bin/python --chart docs/speed.svg
-	$(BIN)/python benchmarks/predicting.py $(VENV)-mxnet/bin/python
+# Every figure of docs/performance.md, in about a quarter of an hour on two cores. The peers are installed unless these
+# name Pythons that have them. MXNet needs Python 3.11 or older.
+MXNET_PYTHON ?= $(VENV)-mxnet/bin/python
+TORCH_PYTHON ?= $(VENV)-torch/bin/python
+benchmark: $(VENV)/.test $(patsubst %/bin/python,%/.ready,$(filter $(VENV)-%,$(MXNET_PYTHON) $(TORCH_PYTHON)))
+	$(BIN)/python -m compileall -q mxlite
+	$(BIN)/python benchmarks/machine.py $(MXNET_PYTHON) $(TORCH_PYTHON)
+	$(BIN)/python benchmarks/programs.py $(MXNET_PYTHON)
+	$(BIN)/python benchmarks/speed.py $(MXNET_PYTHON) $(TORCH_PYTHON) --chart docs/speed.svg
+	$(BIN)/python benchmarks/predicting.py $(MXNET_PYTHON)
 	$(BIN)/python benchmarks/costs.py
 
 $(VENV)-mxnet/.ready: PACKAGES = mxnet==1.9.1 numpy==1.23.5

@@ -1,10 +1,12 @@
-"""Measure what mxlite costs besides its steps: importing, deep graphs, memory over time, watching and bfloat16.
+"""Measure what mxlite costs besides its steps, for docs/performance.md: new shapes, the wait for a compile, watching.
 
-    python benchmarks/costs.py
+    python benchmarks/costs.py [--all]
 
 It needs Linux and an idle machine.
 """
 
+import argparse
+import itertools
 import os
 import statistics
 import subprocess
@@ -14,7 +16,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from speed import measure
+from running import run_workload
 
 os.environ["MXLITE_CACHE"] = "0"
 
@@ -40,6 +42,16 @@ def stack(mx, layers, grad_req="write"):
     return module, mx.io.DataBatch([mx.nd.ones((16, 32))], [mx.nd.zeros(16)])
 
 
+def new_shape(mx, sizes=range(3, 43)):
+    """Return the time of an operator on a shape that it has not met."""
+    seconds = []
+    for size, name in itertools.product(sizes, ("exp", "softmax", "sum", "sort", "transpose")):
+        array, start = mx.nd.ones((size, 7)), time.perf_counter()
+        getattr(mx.nd, name)(array).asnumpy()
+        seconds.append(time.perf_counter() - start)
+    return statistics.median(seconds)
+
+
 def watching(mx, turns=15, epochs=5):
     """Return the time of `mlp_fit` with clipping and a log, as a multiple of that without. The two take turns."""
     net = mx.sym.var("data")
@@ -60,10 +72,9 @@ def watching(mx, turns=15, epochs=5):
     return statistics.median(ratios[1:])
 
 
-def main():
+def print_growth(mx):
+    """Print what could grow unnoticed: the import, initializing, memory over time, and deep graphs."""
     print(f"import jax: {import_seconds('jax'):.2f} s; import mxlite: {import_seconds('mxlite'):.2f} s")
-    import mxlite as mx
-
     before = mx.engine.compiles.count
     module = mx.mod.Module(mx.gluon.model_zoo.vision.resnet50_v1()(mx.sym.var("data")), label_names=None)
     module.bind([("data", (1, 3, 224, 224))])
@@ -82,8 +93,6 @@ def main():
                 sizes.append(resident_megabytes())
         print(f"grad_req={grad_req}: {sizes[1] - sizes[0]:+.1f} MB over 5,000 compiled steps")
 
-    print(f"fit with clipping and a log: {watching(mx):.2f} times as long")
-
     for layers in (100, 1000):
         start = time.perf_counter()
         module, batch = stack(mx, layers)
@@ -95,12 +104,20 @@ def main():
             f"{layers} layers: bind {bound - start:.2f} s, first step {time.perf_counter() - bound:.1f} s", flush=True
         )
 
-    for name in ("mlp_adam", "lenet", "resnet18_predict"):
-        full, half = (
-            measure(sys.executable, "in_mxnet.py", "mxlite", name, **settings)["step_ms"]
-            for settings in ({}, {"COMPUTE_DTYPE": "bfloat16"})
-        )
-        print(f"{name} in bfloat16: {full / half:.2f} times float32's speed")
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--all", action="store_true", help="also importing, memory over time and very deep graphs")
+    args = parser.parse_args()
+    import mxlite as mx
+
+    print(f"an operator on a new shape: {new_shape(mx) * 1e3:.1f} ms")
+    for name in ("lenet", "gluon_mlp", "resnet18_predict"):
+        found = run_workload(sys.executable, "in_mxnet.py", "mxlite", name, UNTIL_PROMOTED="1", MXLITE_COMPILE="auto")
+        print(f"{name}: {found}", end="", flush=True)
+    print(f"mlp_fit with clipping and a log: {watching(mx):.2f} times as long", flush=True)
+    if args.all:
+        print_growth(mx)
 
 
 if __name__ == "__main__":

@@ -1,56 +1,50 @@
-"""Time the steady steps of eight training workloads on mxlite, MXNet and PyTorch, in turns, for docs/performance.md.
+"""Time the steady steps of training on mxlite, MXNet and PyTorch, in turns, for docs/performance.md.
 
-    python benchmarks/speed.py PYTHON_WITH_MXNET PYTHON_WITH_TORCH [NAME[:BATCH] ...] [--rounds 3] [--chart FILE]
+    python benchmarks/speed.py PYTHON_WITH_MXNET PYTHON_WITH_TORCH [NAME[:BATCH] ...] [--rounds 2] [--chart FILE]
 
 `make benchmark` installs the two peers and runs it. The machine must be idle.
 """
 
 import argparse
-import json
-import os
-import subprocess
+import functools
 import sys
 import tempfile
-from pathlib import Path
 
-WORKLOADS = "scratch_sgd accumulate gluon_mlp mlp_fit mlp_adam lenet lstm resnet20"
+from running import measure, measure_mxnet, print_losses
+
+WORKLOADS = "scratch_sgd accumulate accumulate:1024 gluon_mlp mlp_fit mlp_adam lenet lstm transformer resnet20"
+# Settings with which mxlite takes a further turn at a workload.
+VARIANTS = {"mlp_adam": ["COMPUTE_DTYPE=bfloat16"], "lenet": ["COMPUTE_DTYPE=bfloat16", "MXLITE_KEEP_MEMORY=0"]}
 HEADER = """\
 | Workload | mxlite, ms | MXNet, ms | PyTorch, ms | × MXNet | × PyTorch | First step, s: cold, cached (MXNet) | \
 Peak MB: cold, cached (MXNet) |
 |---|---|---|---|---|---|---|---|"""
 
 
-def run_workload(python, script, *arguments, **settings):
-    """Run one workload in a new process, and return what it prints."""
-    command = [python, Path(__file__).parent / "workloads" / script, *arguments]
-    done = subprocess.run(command, env={**os.environ, **settings}, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(f"{script} {' '.join(arguments)} failed:\n{done.stderr}")
-    return done.stdout
-
-
-def measure(python, script, *arguments, **settings):
-    """Return a workload's time for a compiled step, its first step and its peak memory."""
-    return json.loads(run_workload(python, script, *arguments, MXLITE_COMPILE="always", **settings).splitlines()[-1])
-
-
 def compare(workload, mxnet, torch, rounds):
-    """Print one row, and return mxlite's speed as multiples of the peers'. Each library's best round counts."""
+    """Print one row. Return mxlite's speed ÷ each peer's, and each variant's ÷ mxlite's. The best round counts."""
     words, ours, old, other = workload.split(":"), [], [], []
+    varied = {variant: [] for variant in VARIANTS.get(workload, ())}
     with tempfile.TemporaryDirectory() as cache:
+        on_mxlite = functools.partial(measure, sys.executable, "in_mxnet.py", "mxlite", *words, MXLITE_CACHE_DIR=cache)
         for _ in range(rounds):
-            ours.append(measure(sys.executable, "in_mxnet.py", "mxlite", *words, MXLITE_CACHE_DIR=cache))
-            for threads in {1, os.cpu_count()}:
-                old.append(measure(mxnet, "in_mxnet.py", "mxnet", *words, OMP_NUM_THREADS=str(threads)))
+            ours.append(on_mxlite())
+            for variant, runs in varied.items():
+                runs.append(on_mxlite(**dict([variant.split("=")])))
+            old += measure_mxnet(mxnet, *words)
             other.append(measure(torch, "in_torch.py", *words))
-    steps = [min(run["step_ms"] for run in runs) for runs in (ours, old, other)]
+    steps = [best_step(runs) for runs in (ours, old, other)]
     ratios = [step / steps[0] for step in steps[1:]]
     cells = [workload, *(f"{step:.3g}" for step in steps), *(f"{ratio:.2f}" for ratio in ratios)]
     for key, style in (("first_s", ".2f"), ("peak_mb", ".0f")):
         cached, peer = (min(run[key] for run in runs) for runs in (ours[1:], old))
         cells.append(f"{ours[0][key]:{style}}, {cached:{style}} ({peer:{style}})")
     print("|", " | ".join(cells), "|", flush=True)
-    return ratios
+    return ratios, {f"{workload} with {variant}": steps[0] / best_step(runs) for variant, runs in varied.items()}
+
+
+def best_step(runs):
+    return min(run["step_ms"] for run in runs)
 
 
 def draw(ratios, path):
@@ -80,13 +74,21 @@ def main():
     parser.add_argument("mxnet")
     parser.add_argument("torch")
     parser.add_argument("workloads", nargs="*", default=WORKLOADS.split())
-    parser.add_argument("--rounds", type=int, default=3, help="at least 2: the first fills an empty compile cache")
+    parser.add_argument("--rounds", type=int, default=2, help="at least 2: the first fills an empty compile cache")
     parser.add_argument("--chart", help="where to save a chart, as SVG")
     args = parser.parse_args()
     if args.rounds < 2:
         parser.error("--rounds must be at least 2")
     print(HEADER)
-    ratios = {workload: compare(workload, args.mxnet, args.torch, args.rounds) for workload in args.workloads}
+    ratios, variants = {}, {}
+    for workload in args.workloads:
+        ratios[workload], varied = compare(workload, args.mxnet, args.torch, args.rounds)
+        variants |= varied
+    for column, peer in enumerate(("MXNet", "PyTorch")):
+        print_losses(peer, {workload: pair[column] for workload, pair in ratios.items()})
+    print()
+    for variant, ratio in variants.items():
+        print(f"{variant}: {ratio:.2f} times the speed without")
     if args.chart:
         draw(ratios, args.chart)
 

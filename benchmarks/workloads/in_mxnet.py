@@ -1,12 +1,14 @@
 """Workloads written against MXNet's API: python in_mxnet.py mxnet|mxlite NAME [BATCH].
 
-With STEPS in the environment it runs that many steps, as a whole program, and times nothing.
+With STEPS in the environment it runs that many steps, as a whole program, and times nothing. With
+UNTIL_PROMOTED it says when mxlite leaves the interpreter.
 """
 
 import functools
 import importlib
 import os
 import sys
+import time
 
 import numpy as np
 from timing import report
@@ -158,6 +160,29 @@ def lstm(batch=32):
     net = sym.SoftmaxOutput(net, sym.var("softmax_label").reshape((-1,)), name="softmax")
     tokens = [nd.array(rng.randint(2000, size=(batch, 35))) for _ in range(5)]
     return training_loop(net, [mx.io.DataBatch([a], [b]) for a, b in zip(tokens, tokens[1:])], "sgd", MOMENTUM)
+
+
+def transformer(batch=16):
+    """Two encoder layers of width 128 with four heads over 64 tokens, under Adam."""
+
+    def dense(net, width):
+        return sym.FullyConnected(net, num_hidden=width, flatten=False)
+
+    def heads(net):
+        return dense(net, 128).reshape((0, 0, 4, -1)).swapaxes(1, 2).reshape((-3, 0, 0))
+
+    net = sym.Embedding(sym.var("data"), input_dim=2000, output_dim=128)
+    for _ in range(2):
+        weights = sym.softmax(sym.batch_dot(heads(net), heads(net), transpose_b=True) / 32**0.5)
+        mixed = sym.batch_dot(weights, heads(net)).reshape((-4, -1, 4, 0, 0)).swapaxes(1, 2).reshape((0, 0, -1))
+        net = sym.LayerNorm(net + dense(mixed, 128))
+        net = sym.LayerNorm(net + dense(relu(dense(net, 512)), 128))
+    net = sym.SoftmaxOutput(sym.FullyConnected(net.mean(axis=1), num_hidden=10), name="softmax")
+    batches = [
+        mx.io.DataBatch([nd.array(rng.randint(2000, size=(batch, 64)))], [nd.array(rng.randint(10, size=batch))])
+        for _ in range(4)
+    ]
+    return training_loop(net, batches, "adam", {})
 
 
 def prediction_loop(net, batch):
@@ -325,9 +350,24 @@ def buckets(batch=16):
     return run
 
 
+def until_promoted(build):
+    """Print the time of the first step, which is mostly tracing, and the step that leaves the interpreter."""
+    start = time.perf_counter()
+    run = build()
+    run(1)
+    first, steps = time.perf_counter() - start, 1
+    while not mx.engine.compiles.count and "onnxruntime" not in sys.modules:
+        run(1)
+        steps += 1
+    event = "compile" if mx.engine.compiles.count else "session"
+    print(f"the first step takes {first:.2f} s, and the first {event} comes at step {steps}")
+
+
 if __name__ == "__main__":
     build = functools.partial(globals()[sys.argv[2]], *map(int, sys.argv[3:]))
     if "STEPS" in os.environ:
         build()(int(os.environ["STEPS"]))
+    elif "UNTIL_PROMOTED" in os.environ:
+        until_promoted(build)
     else:
         report(build)

@@ -128,6 +128,18 @@ def lstm(batch=32):
     return training_loop(net, batches, torch.optim.SGD(net.parameters(), **MOMENTUM))
 
 
+class Mean(nn.Module):
+    def forward(self, data):
+        return data.mean(1)
+
+
+def transformer(batch=16):
+    layers = [nn.TransformerEncoderLayer(128, 4, 512, dropout=0, batch_first=True) for _ in range(2)]
+    net = nn.Sequential(nn.Embedding(2000, 128), *layers, Mean(), nn.Linear(128, 10))
+    batches = [(torch.randint(2000, (batch, 64)), torch.randint(10, (batch,))) for _ in range(4)]
+    return training_loop(net, batches, torch.optim.Adam(net.parameters(), fused=True))
+
+
 def prediction_loop(net, batch):
     batches = random_batches(batch, 3, 224, 224)
     net.eval()
