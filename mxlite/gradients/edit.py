@@ -2,18 +2,27 @@
 
 import functools
 import math
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+from jax import lax
 
+from .. import engine
 from ..base import MXNetError, warn
 from ..context import Context
-from ..engine import Kernel, sparse
+from ..engine import Kernel, Value, sparse
 from ..kvstore.collective import sum_devices
-from ..ndarray import NDArray, zeros
-from ..ndarray.dispatch import overwrite
+from ..ndarray import NDArray
+from ..ndarray.cell import assign_all
+from ..ndarray.dispatch import leave_trace
+from ..ops import cpu
+from ..ops.cpu.reductions import reduced
 from .sources import collect, owners
+
+# A norm outside 1 / _REACH to _REACH is measured again, with a gain that brings the rest of float32 near that range.
+_REACH, _GAIN = 2.0**40, 2.0**84
 
 
 def zero_grad(source: Any) -> None:
@@ -42,11 +51,13 @@ def clip_global_norm(source: Any, max_norm: float) -> float:
     gradients = list(collect(source).values())
     if not gradients:
         raise MXNetError("clip_global_norm found no gradients. Bind for training, or call attach_grad() first.")
-    squares = []
-    for ctx, arrays in by_context(sum_devices(gradients)).items():
-        squares.append(zeros((1,), ctx, "float64"))
-        overwrite(_sum_of_squares(len(arrays)), arrays, squares[-1:])
-    norm = math.sqrt(sum(float(total.asscalar()) for total in squares))
+    totals = sum_devices(gradients)
+    leave_trace(totals)
+    gain = 1.0
+    squares, norm = _measured(totals, gain)
+    if norm > _REACH or norm < 1 / _REACH:
+        gain = _GAIN if norm < 1 else 1 / _GAIN
+        squares, norm = _measured(totals, gain)
     if not math.isfinite(norm):
         warn(
             f"The norm of the gradients is {norm}, so they were not clipped. Skip this update; "
@@ -54,31 +65,57 @@ def clip_global_norm(source: Any, max_norm: float) -> float:
         )
     else:
         # Scaling by 1 too keeps the step one program, whether or not it clips.
-        factor = max_norm / norm if norm > max_norm else 1.0
-        for arrays in by_context([array for copies in gradients for array in copies]).values():
-            overwrite(_scaling(len(arrays)), arrays, arrays, (factor,))
+        for arrays in _by_context([array for copies in gradients for array in copies]):
+            scale_down(arrays, squares, float(max_norm) * gain)
     return norm
 
 
-def by_context(arrays: list[NDArray]) -> dict[Context, list[NDArray]]:
-    """Group arrays by the device that they are on."""
+def _by_context(arrays: list[NDArray]) -> Iterable[list[NDArray]]:
     groups: dict[Context, list[NDArray]] = {}
     for array in arrays:
         groups.setdefault(array.context, []).append(array)
-    return groups
+    return groups.values()
 
 
-@functools.lru_cache(maxsize=64)
-def _sum_of_squares(count: int) -> Kernel:
-    def total(numbers: jax.Array, *arrays: jax.Array) -> list[jax.Array]:
-        # In float32 the squares of exploding gradients, which are the ones to clip, would overflow.
-        return [
-            jnp.stack([jnp.square(array.astype("float64")).sum() for array in map(sparse.entries_of, arrays)]).sum(
-                keepdims=True
-            )
-        ]
+def _measured(totals: list[NDArray], gain: float) -> tuple[list[Value], float]:
+    """Return each device's sum of squares, and wait for the joint norm."""
+    squares = [sum_of_squares(arrays, gain) for arrays in _by_context(totals)]
+    return squares, math.sqrt(sum(float(engine.read(part)[0]) for part in squares)) / gain
 
-    return Kernel(total, "clip_global_norm", operations=2 * count, takes_sparse=True)
+
+def sum_of_squares(arrays: Sequence[NDArray], gain: float) -> Value:
+    """Push the sum of `(gain * element) ** 2` over arrays of one context.
+
+    Only float64 arrays are squared in float64, which is slow on a GPU. So the caller chooses a `gain` under which the
+    squares that matter fit in float32.
+    """
+    return engine.push(_SQUARING, [array.stored for array in arrays], arrays[0].context, [gain])[0]
+
+
+def scale_down(arrays: Sequence[NDArray], squares: Sequence[Value], limit: float, gain: float = 1) -> Value:
+    """Multiply arrays of one context by `min(1, limit / sqrt(sum(squares)))`, and return that factor. Nothing waits.
+
+    With no `squares` it takes the arrays' own under `gain`, which saves a small step the cost of a call.
+    """
+    inputs = [*[array.stored for array in arrays], *squares]
+    *clipped, factor = engine.push(scaling(len(arrays)), inputs, arrays[0].context, [limit, gain])
+    assign_all(arrays, clipped)
+    return factor
+
+
+def _sum_squares(numbers: jax.Array, *arrays: Any) -> list[jax.Array]:
+    def square(part: jax.Array) -> jax.Array:
+        dtype = jnp.promote_types(part.dtype, "float32")
+        return jnp.square(part.astype(dtype) * numbers[0].astype(dtype))
+
+    sums = [
+        (reduced(lax.add, flat, 0, square) if cpu.serves(flat) else square(flat).sum(keepdims=True)).astype("float64")
+        for flat in (sparse.entries_of(array).ravel() for array in arrays)
+    ]
+    return [sum(sums[1:], sums[0])]
+
+
+_SQUARING = Kernel(_sum_squares, "norm of the gradients", takes_sparse=True)
 
 
 def scaled(array: Any, factor: jax.Array) -> Any:
@@ -88,9 +125,13 @@ def scaled(array: Any, factor: jax.Array) -> Any:
 
 
 @functools.lru_cache(maxsize=64)
-def _scaling(count: int) -> Kernel:
-    def scale(numbers: jax.Array, *arrays: jax.Array) -> list[jax.Array]:
-        return [scaled(array, numbers[0]) for array in arrays]
+def scaling(count: int) -> Kernel:
+    """Return the kernel of `scale_down` for this many arrays."""
+
+    def scale(numbers: jax.Array, *arrays: Any) -> list[Any]:
+        squares = arrays[count:] or _sum_squares(numbers[1:], *arrays)
+        factor = jnp.minimum(1, numbers[0] / jnp.sqrt(sum(squares)))
+        return [*(scaled(array, factor[0]) for array in arrays[:count]), factor]
 
     return Kernel(
         scale, "clip_global_norm", donates=tuple((at, at) for at in range(count)), operations=count, takes_sparse=True

@@ -60,7 +60,7 @@ class Stepper:
 
     def _update(self) -> None:
         if self._bound is not None and (seen := self._seen()):
-            self._factor = norms.clip(seen, self._bound)
+            self._factor = norms.clip(seen, float(self._bound))
         self._module.update()
 
     def _seen(self) -> list[norms.Seen]:

@@ -136,6 +136,7 @@ def test_a_step_for_cuda_is_plain_donates_and_has_no_long_float64(body):
     data = mx.io.NDArrayIter(np.ones((8, 1024)), np.zeros(8), 8)
     with stand_ins.lowering() as programs:
         module.fit(data, num_epoch=1, optimizer="adam", initializer=mx.init.Xavier(), clip_global_norm=1)
+        mx.gradients.clip_global_norm(module, 1)
     text = "".join(program.lowered.as_text() for program in programs)
     assert not any(program.options for program in programs)
     # The CPU's formulas turn a convolution into products, and keep channels last.

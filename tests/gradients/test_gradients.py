@@ -85,10 +85,26 @@ def test_inputs_and_retained_outputs_are_reported_but_not_clipped():
     assert rows["data"].norm == pytest.approx(np.linalg.norm(by_hand()[1]["data"]), rel=1e-5)
 
 
-def test_huge_gradients_are_clipped_and_infinite_ones_left():
-    huge = mx.nd.array([3e30, 4e30])
+@pytest.mark.parametrize(
+    ("dtype", "sizes"),
+    [("float32", [3e38, 1e30, 1e15, 1, 1e-15, 1e-30, 1e-36]), ("float16", [6e4, 1e-3]), ("float64", [1e170, 1e-170])],
+)
+def test_the_norm_is_right_at_every_size(tier, dtype, sizes):
+    elements = np.random.RandomState(0).uniform(0.25, 1, (50, 100)) * (np.arange(50) % 2)[:, None]
+    tolerance = 2e-3 if dtype == "float16" else 1e-6
+    for size in sizes:
+        arrays = [mx.nd.array(elements * size, dtype=dtype).tostype(kind) for kind in ("default", "row_sparse", "csr")]
+        norm = 3**0.5 * np.linalg.norm(elements) * size
+        assert mx.gradients.clip_global_norm(arrays, norm / 4) == pytest.approx(norm, rel=tolerance, abs=0)
+        for array in arrays:
+            np.testing.assert_allclose(array.asnumpy(), elements * size / 4, rtol=tolerance)
+
+
+def test_huge_gradients_are_clipped_zeros_kept_and_infinite_ones_left():
+    huge, zeros = mx.nd.array([3e30, 4e30]), mx.nd.zeros(2)
     assert mx.gradients.clip_global_norm(huge, 5) == pytest.approx(5e30)
     assert_close(huge, [3, 4])
+    assert mx.gradients.clip_global_norm(zeros, 5) == 0 and not zeros.asnumpy().any()
     broken = mx.nd.array([np.inf, 1])
     with pytest.warns(UserWarning, match="not clipped"):
         assert mx.gradients.clip_global_norm(broken, 5) == np.inf

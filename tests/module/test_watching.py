@@ -79,12 +79,15 @@ def test_weights_history_and_log_are_those_of_the_formulas(kind, accumulate, bou
     assert_close(wanted, {tag: [values[step] for step in range(3)] for tag, values in scalars(tmp_path).items()})
 
 
-def test_gradients_too_large_to_square_in_float32_are_clipped():
-    module = mx.mod.Module(mx.sym.MakeLoss(mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=1)), label_names=None)
-    data = mx.io.NDArrayIter(np.array([[3e25, 4e25]]))
+@pytest.mark.parametrize(("size", "bound"), [(1e30, 5), (1e-30, 5e-31), (1e-30, 5), (1e30, 5e29), (1e30, np.inf)])
+def test_gradients_too_large_or_small_to_square_in_float32_are_clipped(tier, size, bound):
+    net = mx.sym.MakeLoss(mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=1, no_bias=True))
+    module, data = mx.mod.Module(net, label_names=None), mx.io.NDArrayIter(np.array([[3, 4]]) * size)
     options = {"initializer": mx.init.Zero(), "optimizer_params": {"learning_rate": 1}, "eval_metric": "loss"}
-    assert module.fit(data, num_epoch=1, clip_global_norm=5, **options).gradient_norm == [pytest.approx(5e25)]
-    assert_close(next(iter(weights(module).values())), [[-3, -4]])
+    history = module.fit(data, num_epoch=1, clip_global_norm=bound, **options)
+    np.testing.assert_allclose(history.gradient_norm, [5 * size], rtol=1e-6)
+    step = np.array([[-3, -4]]) * min(size, bound / 5)
+    np.testing.assert_allclose(next(iter(weights(module).values())), step, rtol=1e-6)
 
 
 def test_clipping_is_part_of_the_compiled_step(compiled):
