@@ -19,8 +19,9 @@ class StopTraining(Exception):
     """Raised by any callback, it ends `fit`, which returns normally."""
 
 
-def _is_number(item: object) -> bool:
-    return isinstance(item, Real)
+def is_number(item: object) -> bool:
+    """Whether a setting is a real number. True and False are taken for mistakes."""
+    return isinstance(item, Real) and not isinstance(item, bool)
 
 
 def is_higher_better(metric: Any, name: str) -> bool | None:
@@ -47,7 +48,7 @@ class Plateau:
             raise TypeError(f"{type(self).__name__} takes the name of a score, such as 'accuracy', not {name!r}.")
         if not isinstance(patience, integer_types) or patience < 0:
             raise MXNetError(f"patience is a number of epochs, not {patience!r}.")
-        if not (_is_number(min_delta) and min_delta >= 0):
+        if not (is_number(min_delta) and min_delta >= 0):
             raise MXNetError(f"min_delta must be a number from 0, not {min_delta!r}.")
         if mode not in ("max", "min", None):
             raise MXNetError(f"mode must be 'max' or 'min', not {mode!r}.")
@@ -142,7 +143,7 @@ class ReduceLROnPlateau(Plateau):
         mode: Literal["max", "min"] | None = None,
     ) -> None:
         super().__init__(name, patience, min_delta, mode)
-        if not (_is_number(factor) and 0 < factor < 1 and _is_number(min_lr) and min_lr >= 0):
+        if not (is_number(factor) and 0 < factor < 1 and is_number(min_lr) and min_lr >= 0):
             raise MXNetError(f"factor must be between 0 and 1, and min_lr at least 0, not {factor!r} and {min_lr!r}.")
         self.factor, self.min_lr = factor, min_lr
 

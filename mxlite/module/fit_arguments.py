@@ -1,14 +1,12 @@
 """The arguments of `fit`, checked before anything is bound or trained."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 from ..base import MXNetError, PathLike, as_list, integer_types
 from ..callback import BatchEndParam
-from ..callback.steering import Plateau
+from ..callback.steering import Plateau, is_number
 from ..io import DataIter
 from ..kvstore import KVStore
 from ..metric import EvalMetric
@@ -80,7 +78,7 @@ class FitArguments:
         if self.keep is not None and not (_is_count(self.keep) and self.checkpoint is not None):
             raise MXNetError(f"keep is a number of epochs, at least 1, and needs checkpoint=PREFIX. Got {self.keep!r}.")
         bound = self.clip_global_norm
-        if bound is not None and (isinstance(bound, bool) or not isinstance(bound, Real) or not 0 < bound <= math.inf):
+        if bound is not None and not (is_number(bound) and bound > 0):
             raise MXNetError(f"clip_global_norm must be a positive number, not {bound!r}.")
 
     @property
