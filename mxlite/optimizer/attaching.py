@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .base import Index, Optimizer
+from .spelling import check_names
 
 
 def parts(optimizer: Optimizer) -> list[Optimizer]:
@@ -29,12 +30,23 @@ def tie(optimizer: Optimizer, ties: Mapping[str, Any]) -> None:
         vars(part).update(ties, _ties=ties)
 
 
+def check_factors(optimizer: Optimizer, names: Sequence[str]) -> None:
+    """Refuse factors under misspelt names, for a model whose parameters are `names`. Call it before `tie`."""
+    for own in map(vars, parts(optimizer)):
+        # These are the program's own names, or those of the model that it served before.
+        others = set(own.get("idx2name", {}).values()).difference(names)
+        for setting in ("lr_mult", "wd_mult"):
+            if isinstance(factors := own.get(setting), Mapping):
+                check_names(setting, factors.keys() - others, names)
+
+
 def attach(optimizer: Optimizer, names: Sequence[str], attributes: Mapping[str, Mapping[str, str]]) -> None:
     """Have an optimizer serve a symbol's parameters, which are numbered by their position in `names`.
 
     `attributes` is the symbol's `attr_dict()`, whose multipliers apply unless the optimizer has its own for that name.
     Call this before making Updaters.
     """
+    check_factors(optimizer, names)
     numbered = dict(enumerate(names))
     declared = {
         key: {name: float(attributes[name][f"__{key}__"]) for name in names if f"__{key}__" in attributes.get(name, ())}
