@@ -110,6 +110,14 @@ def test_a_forked_child_computes_or_names_the_fork(mode):
     assert run(code, mode) == ["300.0 301.0 True", "True", "True", "status 0 301.0"]
 
 
+@pytest.mark.parametrize(("first", "is_shown"), [("", False), ("import jax", True)])
+def test_jax_warns_of_a_fork_only_in_a_program_that_uses_it_itself(first, is_shown):
+    code = f"{first}\nimport os, mxlite as mx; (mx.nd.ones(2) + 1).asnumpy(); os.wait() if os.fork() else os._exit(0)"
+    env = {**os.environ, "PYTHONWARNINGS": ""}
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, env=env, check=True)
+    assert ("JAX is multithreaded" in done.stderr) == is_shown
+
+
 def test_a_handler_that_exits_finds_the_weights_whole():
     code = """
         step, weights = gluon(64)

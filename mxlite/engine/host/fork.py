@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 
 from ...base import MXNetError
 
@@ -27,5 +28,16 @@ def _note_child() -> None:
     is_child = has_backend()
 
 
+def _quiet_jax() -> None:
+    """Hide JAX's warning of a deadlock at each fork, which is untrue of mxlite's work and true of the host's own JAX.
+
+    So it stays in a program that imported JAX before mxlite, and under any filter of the program's that shows it.
+    """
+    modules = list(sys.modules)
+    if "jax" not in modules[: modules.index(__name__.partition(".")[0])]:
+        warnings.filterwarnings("ignore", r"os\.fork\(\) was called.*JAX", RuntimeWarning, append=True)
+
+
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_note_child)
+    _quiet_jax()
