@@ -107,6 +107,11 @@ class Once:
             warn(message)
 
 
+def manual_page(name: str) -> str:
+    """Return the path of a page of the manual, which is installed with the package, for use in a message."""
+    return os.path.join(_PACKAGE, "docs", name)
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say which extra provides it."""
     try:

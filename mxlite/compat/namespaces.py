@@ -5,7 +5,6 @@
 
 import importlib
 import importlib.util
-import os
 import sys
 from collections.abc import Callable
 from importlib.abc import Loader, MetaPathFinder
@@ -13,9 +12,9 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from ..base import suggest
+from ..base import manual_page, suggest
 
-PAGE = os.path.join(os.path.dirname(__file__), "docs", "migrating.md")
+PAGE = manual_page("migrating.md")
 
 # MXNet's files whose contents their package re-exports. Programs import them and pickles name them, so each
 # path gives whatever its package has, however mxlite arranges its own files.
