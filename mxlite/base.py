@@ -15,7 +15,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
 
