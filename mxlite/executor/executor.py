@@ -15,7 +15,6 @@ from ..ndarray import NDArray, array, wrap, zeros
 from ..ndarray.cell import assign_all
 from ..ndarray.delivery import deliver
 from ..tape import Scope, Sink
-from ..tape.repeated import RepeatedBackward
 from . import binding
 from .labels import LabelCheck
 from .plan import Plan, downstream
@@ -79,7 +78,6 @@ class Executor:
         # The mode and random numbers of the latest forward pass, and its recording until backward uses that up.
         self._latest: tuple[bool, list[Sequence[int]]] | None = None
         self._recording: tuple[list[Any], list[Any]] | None = None
-        self._repeated: RepeatedBackward | None = None
 
     def _attach_gradients(self) -> None:
         graph, leaves = self._graph, {}
@@ -91,7 +89,7 @@ class Executor:
                     raise MXNetError(f"{node.name} has shape {data.shape}, but its gradient array has {grad.shape}.")
                 sink = sinks.setdefault(id(grad), Sink(grad, add=True))
                 sink.add &= request == "add"
-                leaves[node] = tape.leaf(data._spec, self._ctx, sink)
+                leaves[node] = tape.leaf(self._ctx, sink)
         self._parents = [leaves.get(node) for node in graph.variables]
         self._differentiates = bool(leaves or self._retained)
         self._plan.only_predicts = not self._differentiates
@@ -201,7 +199,7 @@ class Executor:
         nodes, entries = self._recording
         # As in MXNet, backward reads the arguments as they are now, so a label can be chosen after forward.
         for stage, entry in zip(self._plan.stages, entries):
-            if entry.split is not None or not stage.python:
+            if not stage.python:
                 entry.inputs = [
                     self._arrays[slot].stored if slot < len(self._arrays) and not value.spec.stype else value
                     for slot, value in zip(stage.inputs, entry.inputs)
@@ -210,13 +208,7 @@ class Executor:
         # That is not done to the user's Python.
         if not self._plan.has_python:
             self._recording = None
-        if len(entries) == 1 and entries[0].split is not None and not self._retained and not any(gradients):
-            if self._repeated is None:
-                self._repeated = RepeatedBackward(entries[0].parents, [at for _, at in nodes])
-            deliver(self._repeated(entries[0]))
-            return
-        with Scope(False, bool(is_train)):
-            deliver(tape.backward(list(zip(nodes, gradients)), retain=self._plan.has_python))
+        deliver(*tape.backward(list(zip(nodes, gradients)), self._plan.has_python, bool(is_train)))
 
     def _head_gradients(self, out_grads: Any) -> list[tape.Traced | None]:
         heads = self._graph.heads

@@ -157,6 +157,11 @@ def place_of(cell: Cell) -> Hashable:
     return id(view.base) if cell._spec.size == view.base._spec.size else (id(view.base), view.offset, cell._spec.size)
 
 
+def have_overlap(cells: Sequence[Cell]) -> bool:
+    """Whether any two cells have the same elements."""
+    return len(set(map(place_of if any(map(_VIEW_OF, cells)) else id, cells))) < len(cells)
+
+
 def assign_all(cells: Sequence[Cell], values: Sequence[Value]) -> None:
     """Replace the contents of several cells. Ctrl-C leaves all of them changed or none."""
     if any(map(_VIEW_OF, cells)):

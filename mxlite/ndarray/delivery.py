@@ -2,23 +2,22 @@
 
 import functools
 import operator
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from .. import engine, tape
-from ..tape import Traced
-from .cell import Cell, assign_all, place_of
+from .cell import Cell, assign_all, have_overlap, place_of
 
 
-def deliver(totals: Mapping[tape.Sink, Traced]) -> None:
+def deliver(sinks: Sequence[tape.Sink], totals: Sequence[engine.Value]) -> None:
     """Write the results of a backward pass into the gradient arrays. One that several sinks share gets their sum."""
     arrays, values = [], []
-    for sink, (value, _) in totals.items():
-        arrays.append(sink.array)
-        values.append(engine.place(value, sink.array._ctx))
+    for sink, value in zip(sinks, totals):
+        arrays.append(array := sink.array)
+        values.append(engine.place(value, array._ctx))
         sink.fresh = True
-    if len(set(map(place_of, arrays))) < len(arrays):
-        arrays, values = _summed(totals, values)
+    if have_overlap(arrays):
+        arrays, values = _summed(sinks, values)
     assign_all(arrays, values)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from .. import tape
 from ..base import MXNetError, suggest
-from ..tape import Output, Scope, Sink, Traced, state
+from ..tape import Output, Sink, Traced, state
 from .cell import Cell
 from .delivery import deliver
 from .dispatch import invoke
@@ -57,7 +57,7 @@ class Differentiable(Cell):
         if self._node is not None and not self._node[0].freed:
             self._origin = self._node
             self._node[0].tap(self._node[1], self._sink)
-        self._node = tape.leaf(self._spec, self._ctx, self._sink)
+        self._node = tape.leaf(self._ctx, self._sink)
 
     def drop_grad(self) -> None:
         """Free the attached gradient, so that `grad` is None again."""
@@ -126,13 +126,11 @@ def heads_of(arrays: Sequence[Any], gradients: Sequence[Any]) -> list[tuple[Outp
 
 def run_backward(arrays: Sequence[Any], gradients: Sequence[Any], retain_graph: bool, train_mode: bool) -> None:
     """Differentiate `arrays` and fill the attached gradients."""
-    heads = heads_of(arrays, gradients)
-    with Scope(False, train_mode):
-        totals = tape.backward(heads, retain_graph)
-    if not totals:
+    sinks, totals = tape.backward(heads_of(arrays, gradients), retain_graph, train_mode)
+    if not sinks:
         raise MXNetError(
             "backward() reached no array with a gradient attached. Call attach_grad() on the inputs before recording. "
             "If you update a parameter with `p = p - lr * p.grad`, that makes `p` a new array, which is not a leaf and "
             "has no gradient: update it in place, with `p[:] = p - lr * p.grad` or `p -= lr * p.grad`."
         )
-    deliver(totals)
+    deliver(sinks, totals)

@@ -62,8 +62,9 @@ class Split:
 
     def __init__(self, step: Step, mask: Mask, computed: tuple[int, ...]) -> None:
         self.step, self._computed = step, computed
-        self.inputs = [at for at, wanted in enumerate(mask) if wanted and is_float(step.inputs[at].dtype)]
-        self.outputs = [at for at, item in enumerate(step.outputs) if is_float(item.dtype)]
+        self.inputs, self.outputs = step.inputs, step.outputs
+        self._varied = [at for at, wanted in enumerate(mask) if wanted and is_float(step.inputs[at].dtype)]
+        self._floats = [at for at, item in enumerate(step.outputs) if is_float(item.dtype)]
         # For each target, the structure of the pullback, and the input that each of its leaves is, if any.
         self._pullbacks: dict[str | None, tuple[Any, list[int | None]]] = {}
         # The inputs that the backward half reads.
@@ -73,7 +74,7 @@ class Split:
         self.kept = sorted({source for source in self._pullbacks[step.target][1] if source is not None})
 
     def _forward(self, numbers: Any, *arrays: Any) -> list[Any]:
-        results, pull = _linearize(self.step, numbers, arrays, self.inputs, self.outputs, self._computed)
+        results, pull = _linearize(self.step, numbers, arrays, self._varied, self._floats, self._computed)
         leaves, tree = jax.tree.flatten(pull)
         position = {id(arrays[at]): at for at in self.kept}
         sources = [position.get(id(item)) for item in leaves]
@@ -85,9 +86,8 @@ class Split:
         ((origin, residuals),) = arrays[-1].items()
         (tree, sources), kept, rest = self._pullbacks[origin], dict(zip(self.kept, arrays)), iter(residuals)
         pull = tree.unflatten([next(rest) if source is None else kept[source] for source in sources])
-        specs = self.step.outputs
-        filled = [sparse.zeros(specs[at]) if heads[at] is None else heads[at] for at in self.outputs]
-        return dict(zip(self.inputs, pull(filled)))
+        filled = [sparse.zeros(self.outputs[at]) if heads[at] is None else heads[at] for at in self._floats]
+        return dict(zip(self._varied, pull(filled)))
 
 
 _light_split = functools.lru_cache(maxsize=policy.LIGHT_STEPS_KEPT)(Split)

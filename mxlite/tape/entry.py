@@ -1,8 +1,8 @@
 """Entries of the tape, and how a call becomes one."""
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 from .. import engine
 from ..context import Context
@@ -28,11 +28,22 @@ class Sink:
         self.fresh = False
 
 
+class Barrier(NamedTuple):
+    """What a backward pass knows of Python code: which inputs it has, and the specs of its outputs."""
+
+    inputs: range
+    outputs: tuple[Spec, ...]
+
+
+# How an entry is differentiated, and the label of its context.
+Form = tuple[Step | Split | Barrier | None, str]
+
+
 class Entry:
     """A recorded call, or a leaf if it has no parents.
 
     Attributes:
-        parents: For each input, the node that it came from. None for a constant.
+        parents: For each input, the node that it came from. None for a constant. Entries may share the list.
         live: Whether it is a leaf or depends on one.
         sinks: For some outputs, where their gradient goes.
         python: For Python code: from the gradients of the outputs to a gradient or None for each input.
@@ -42,7 +53,6 @@ class Entry:
     step: Step
     numbers: Sequence[float] = ()
     inputs: Sequence[Value] = ()
-    split: Split | None = None
     residuals: Value | None = None
     sinks: dict[int, Sink] | None = None
     python: Callable[[list[Traced]], Sequence[Traced | None]] | None = None
@@ -50,15 +60,15 @@ class Entry:
     freed = False
     live = False
 
-    def __init__(self, parents: Iterable[Output | None], specs: Sequence[Spec], ctx: Context) -> None:
-        self.parents = list(parents)
-        self.specs = specs
+    def __init__(self, parents: Sequence[Output | None], ctx: Context, rule: Step | Barrier | None = None) -> None:
+        self.parents = parents
         self.ctx = ctx
+        self.form: Form = rule, ctx.label
         self.order = next(_clock)
-        for entry, _ in filter(None, self.parents):
+        for entry, _ in filter(None, parents):
             if entry.freed:
                 # What is left of a graph that was freed before this call is a constant to it, as in MXNet.
-                self.parents = [None if node is None or node[0].freed else node for node in self.parents]
+                self.parents = [None if node is None or node[0].freed else node for node in parents]
             elif entry.live:
                 self.live = True
 
@@ -68,13 +78,13 @@ class Entry:
 
     def free(self) -> None:
         """Let go of everything that a backward pass would need."""
-        self.parents, self.inputs, self.freed = [], (), True
+        self.parents, self.inputs, self.freed = (), (), True
         self.residuals = self.python = self.after = self.sinks = None
 
 
-def leaf(spec: Spec, ctx: Context, sink: Sink) -> Output:
+def leaf(ctx: Context, sink: Sink) -> Output:
     """Return a new leaf whose gradient goes to `sink`."""
-    entry = Entry((), (spec,), ctx)
+    entry = Entry((), ctx)
     entry.live, entry.sinks = True, {0: sink}
     return entry, 0
 
@@ -82,18 +92,19 @@ def leaf(spec: Spec, ctx: Context, sink: Sink) -> Output:
 def call(
     step: Step,
     inputs: Sequence[Value],
-    parents: Iterable[Output | None],
+    parents: Sequence[Output | None],
     ctx: Context,
     numbers: Sequence[float] = (),
     costly: bool = False,
 ) -> tuple[list[Value], Entry]:
     """Push a step and record it. A `costly` step keeps its residuals; any other is run again in backward."""
-    entry = Entry(parents, step.outputs, ctx)
+    entry = Entry(parents, ctx, step)
     entry.step, entry.numbers, entry.inputs = step, numbers, inputs
     computed = () if step.is_plain else _sparse_results(step, entry.parents)
     if (costly or computed) and any(entry.parents):
-        entry.split = split_for(step, tuple(map(bool, entry.parents)), computed)
-        outputs = engine.queue_for(ctx).push(entry.split.forward, inputs, numbers)
+        split = split_for(step, tuple(map(bool, entry.parents)), computed)
+        entry.form = split, ctx.label
+        outputs = engine.queue_for(ctx).push(split.forward, inputs, numbers)
         entry.residuals = outputs.pop()
         return outputs, entry
     return engine.queue_for(ctx).push(step, inputs, numbers), entry
@@ -115,6 +126,6 @@ def opaque(
     python: Callable[[list[Traced]], Sequence[Traced | None]],
 ) -> Entry:
     """Record work that Python code has done, with the Python function that gives its gradients."""
-    entry = Entry(parents, specs, ctx)
+    entry = Entry(parents, ctx, Barrier(range(len(parents)), tuple(specs)))
     entry.python = python
     return entry

@@ -1,97 +1,52 @@
 """A run of tape entries, differentiated in reverse as one kernel that is cached by its structure."""
 
-import collections
 import functools
-import itertools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import jax.numpy as jnp
 
-from .. import engine
-from ..context import Context
-from ..engine import Kernel, Spec, Step, Value, sparse
+from ..engine import Kernel, Spec, Step, sparse
 from .derivative import Split, replay
-from .entry import Entry, Output, Sink, Traced, call
 
-# What gradients are summed for.
-Target = Output | Sink
-# The gradients found so far. None stands for a gradient of ones.
-Pending = dict[Target, list[Traced | None]]
 # How to differentiate one entry, and the accumulators of its outputs and of its inputs (-1 for none).
 # Without a rule, the one "output" is added to the one "input".
 Pull = tuple[Step | Split | None, tuple[int, ...], tuple[int, ...]]
+# An accumulator, and what is added to it at the start: a register, or ones of a spec.
+Seed = tuple[int, int | Spec]
 
 
 class Segment:
-    """Entries on one context, added from last to first."""
+    """A leg of a route that pushes one kernel, on the context of `entry`.
 
-    def __init__(self, ctx: Context, record: bool) -> None:
-        self.ctx = ctx
-        self.record = record
-        # The number of the accumulator that sums each target's gradient, given on first use.
-        self.slots: dict[Any, int] = collections.defaultdict(itertools.count().__next__, {None: -1})
-        self.finished: list[Target] = []
-        self.pulls: list[Pull] = []
-        self.inputs: list[Value] = []
-        self.parents: list[Output | None] = []
-        self.numbers: list[float] = []
+    `saved` are the registers that the pulls read, and `results` the accumulators that it returns.
 
-    def include(self, target: Target) -> int:
-        """Have the segment sum the gradient of `target`, and return its accumulator."""
-        return self.slots[target]
+    Attributes:
+        numbered: The entries whose numbers the kernel takes.
+        sources: The registers of its inputs.
+        used_up: Those among them that hold gradients.
+    """
 
-    def forward_to(self, node: Output, sink: Sink) -> None:
-        """Add the gradient of a node, which must be complete, to a sink."""
-        self.pulls.append((None, (self.slots[node],), (self.slots[sink],)))
+    def __init__(
+        self,
+        entry: int,
+        pulls: tuple[Pull, ...],
+        saved: list[int],
+        numbered: list[int],
+        seeds: Sequence[Seed],
+        results: tuple[tuple[int, Spec], ...],
+    ) -> None:
+        self.entry, self.numbered = entry, numbered
+        self._pulls, self._saved, self._seeds, self._results = pulls, saved, seeds, results
+        self.sources, self.kernel = self.without(())
+        self.used_up = self.sources[len(saved) :]
 
-    def pull(self, entry: Entry, targets: Sequence[Target | None]) -> None:
-        """Pass the gradients of an entry's outputs on to `targets`, one for each input."""
-        slots, heads, tails = self.slots, [], []
-        for index in range(len(entry.specs)):
-            heads.append(slots[entry, index])
-            self.finished.append((entry, index))
-        for target in targets:
-            tails.append(slots[target])
-        # Residuals hide how they depend on the inputs, which a gradient of the gradient needs to know.
-        if entry.split is None or entry.residuals is None or self.record:
-            self.pulls.append((entry.step, tuple(heads), tuple(tails)))
-            self.inputs += entry.inputs
-            self.parents += entry.parents
-            self.numbers += entry.numbers
-        else:
-            self.pulls.append((entry.split, tuple(heads), tuple(tails)))
-            self.inputs += map(entry.inputs.__getitem__, entry.split.kept)
-            self.inputs.append(entry.residuals)
-
-    def run(self, pending: Pending) -> Step:
-        """Push the kernel. It takes its targets' gradients so far from `pending`, and puts back those unfinished."""
-        slots, seeds = self.slots, []
-        for target in list(filter(slots.__contains__, pending)):
-            for traced in pending.pop(target):
-                seeds.append((slots[target], _spec_of(target) if traced is None else None))
-                if traced is not None:
-                    self.inputs.append(traced[0])
-                    self.parents.append(traced[1])
-        for finished in (None, *self.finished):
-            del slots[finished]
-        results = tuple(zip(slots.values(), map(_spec_of, slots)))
-        kernel = _kernel(tuple(self.pulls), tuple(seeds), results, len(self.inputs))
-        step = engine.specialize(kernel, self.inputs, self.ctx, len(self.numbers))
-        if self.record:
-            values, entry = call(step, self.inputs, self.parents, self.ctx, self.numbers)
-            pending.update({target: [(values[at], (entry, at))] for at, target in enumerate(slots)})
-        else:
-            values = engine.push_step(step, self.inputs, self.ctx, self.numbers)
-            pending.update({target: [(value, None)] for target, value in zip(slots, values)})
-        engine.report(engine.Event.BACKWARD)
-        return step
-
-
-def _spec_of(target: Target) -> Spec:
-    if isinstance(target, Sink):
-        return target.array._empty_spec or target.array._spec
-    return target[0].specs[target[1]]
+    def without(self, empty: Collection[int]) -> tuple[list[int], Kernel]:
+        """Return the sources and the kernel, if some of the seeds' registers hold no gradient."""
+        present = [(slot, part) for slot, part in self._seeds if part not in empty]
+        sources = self._saved + [part for _, part in present if isinstance(part, int)]
+        seeds = tuple((slot, None if isinstance(part, int) else part) for slot, part in present)
+        return sources, _kernel(self._pulls, seeds, self._results, len(sources))
 
 
 def _fitted(gradient: Any, spec: Spec) -> Any:
@@ -129,7 +84,7 @@ def _kernel(
         for rule, heads, tails in pulls:
             gradients = [sums.get(slot) for slot in heads]
             if rule is not None:
-                gradients = list(map(_fitted, gradients, (rule.step if isinstance(rule, Split) else rule).outputs))
+                gradients = list(map(_fitted, gradients, rule.outputs))
             if isinstance(rule, Split):
                 own = arrays[start : (start := start + len(rule.kept) + 1)]
                 found = rule.backward(own, gradients) if any(slot in sums for slot in heads) else {}

@@ -16,8 +16,7 @@ _CPU_OPTIONS: dict[str, Any] = {
     # Older versions drop optimization barriers before they fuse, and then repeat work in each consumer.
     "xla_disable_hlo_passes": "cse_barrier_expander",
 }
-# Up to this many bytes in the largest array, YNNPACK takes longer to start a product than it saves, and XLA's older
-# generator of loops gives as fast code in half the time.
+# Up to this many bytes in the largest array, YNNPACK takes longer to start a product than it saves.
 _SMALL = 2**19
 
 
@@ -28,7 +27,7 @@ def options_for(device: Device, steps: Sequence[Step]) -> dict[str, Any]:
     options, specs = dict(_CPU_OPTIONS), {item for step in steps for item in (*step.inputs, *step.outputs)}
     bundles = [item.struct_for("cpu") for item in specs if isinstance(item, BundleSpec)]
     if all(item.size * item.dtype.itemsize <= _SMALL for item in [*specs, *jax.tree.leaves(bundles)]):
-        options |= {"xla_cpu_experimental_ynn_fusion_type": "", "xla_cpu_use_fusion_emitters": False}
+        options["xla_cpu_experimental_ynn_fusion_type"] = ""
     # Level 3 unrolls a loop over 16 to 24 channels and then vectorizes the wrong axis, which makes several gradients
     # three times slower. Prediction keeps it, because fewer channels gain from it.
     if bundles:
