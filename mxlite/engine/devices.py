@@ -37,7 +37,11 @@ class Context(Protocol):
 class Device:
     """One JAX device. There is one such object for each, so they compare by identity."""
 
+    # How many have been used.
+    count = 0
+
     def __init__(self, jax_device: Any) -> None:
+        Device.count += 1
         self.jax_device = jax_device
         self.platform: str = jax_device.platform
         self.is_cpu = self.platform == "cpu"

@@ -114,8 +114,12 @@ class Event(enum.Enum):
     RESULT = "what has been pushed is about to be waited for"
 
 
+# Looking a member up takes longer than the decisions below.
+_BACKWARD, _TRAINING_PASS, _TRAINER_STEP = Event.BACKWARD, Event.TRAINING_PASS, Event.TRAINER_STEP
+
+
 class Pending:
-    """What the decision to start needs to know of the calls in a queue."""
+    """What the decision to start needs to know of the calls in a queue, and that decision. A read starts them too."""
 
     __slots__ = ("after_backward", "after_update", "calls", "footprint", "heavy", "nbytes", "rounds")
 
@@ -133,30 +137,31 @@ class Pending:
         if step.kernel.heavy:
             self.heavy.append(step)
 
-    def note(self, event: Event) -> None:
-        """Note an event at which the calls did not start."""
-        if event is Event.BACKWARD:
-            self.after_backward = True
-        elif event is Event.TRAINER_STEP:
-            self.after_update = True
-        elif self.after_backward:
-            self.heavy, self.after_backward, self.rounds = [], False, self.rounds + 1
-
-
-def should_start(pending: Pending, event: "Event | Step") -> bool:
-    """Decide whether the pending calls start, at an event or before the call of a step. A read starts them too."""
-    if not isinstance(event, Event):
+    def start_before(self, step: "Step") -> bool:
+        """Decide whether the calls start before one of this step is added."""
         # A repeated heavy step means a loop. Fusing its rounds would make a new program for each length.
-        is_new_round = event in pending.heavy or (pending.after_update and event.kernel.heavy)
-        is_untried = pending.after_backward and pending.footprint > MAX_UNTRIED_BYTES
-        return is_new_round or is_untried or pending.calls >= MAX_PENDING_CALLS or pending.nbytes > MAX_PENDING_BYTES
-    if pending.after_update or event is Event.UPDATE or event is Event.RESULT:
-        return True
-    if event is Event.TRAINER_STEP:
-        return len(pending.heavy) < 2 or pending.footprint > MAX_WAITING_BYTES
-    if event is Event.TRAINING_PASS and pending.after_backward:
-        return not pending.heavy or pending.footprint > BRIEF_BYTES or pending.rounds + 1 >= MAX_JOINED_ROUNDS
-    return False
+        if step.kernel.heavy and (self.after_update or step in self.heavy):
+            return True
+        is_untried = self.after_backward and self.footprint > MAX_UNTRIED_BYTES
+        return is_untried or self.calls >= MAX_PENDING_CALLS or self.nbytes > MAX_PENDING_BYTES
+
+    def start_at(self, event: Event) -> bool:
+        """Decide whether the calls start at an event, and note it if they do not."""
+        if self.after_update:
+            return True
+        if event is _BACKWARD:
+            self.after_backward = True
+        elif event is _TRAINER_STEP:
+            if len(self.heavy) < 2 or self.footprint > MAX_WAITING_BYTES:
+                return True
+            self.after_update = True
+        elif event is not _TRAINING_PASS:
+            return True
+        elif self.after_backward:
+            if not self.heavy or self.footprint > BRIEF_BYTES or self.rounds + 1 >= MAX_JOINED_ROUNDS:
+                return True
+            self.heavy, self.after_backward, self.rounds = [], False, self.rounds + 1
+        return False
 
 
 Mode = Literal["auto", "always", "never"]

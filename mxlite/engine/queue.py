@@ -18,7 +18,7 @@ from .devices import Context, Device, device_for
 from .host import fork
 from .host.signals import Uninterrupted
 from .kernel import Kernel, Step, known_steps
-from .policy import Event, Pending, settings, should_start
+from .policy import Event, Pending, settings
 from .run import Run, compile_all
 from .schedule import schedule_for, wiring_for
 from .value import Failure, Spec, Value, failures
@@ -63,7 +63,7 @@ class Queue:
 
         One that was held back brings the `outputs` that it has been given already.
         """
-        if should_start(self._pending, step):
+        if self._pending.start_before(step):
             self.flush()
         for value in inputs:
             if value.queue is not self:
@@ -88,10 +88,8 @@ class Queue:
 
     def report(self, event: Event) -> None:
         """Start the pending calls if the policy says so."""
-        if should_start(self._pending, event):
+        if self._pending.start_at(event):
             self.flush()
-        else:
-            self._pending.note(event)
 
     def request(self, value: Value) -> None:
         """Run the pending calls, of which one makes a value that is about to be read."""
@@ -118,9 +116,10 @@ class Queue:
                 return None
             # This runs once a step, so its loops over values are all in C.
             steps, mentioned, numbers = zip(*calls)
-            values = list(dict.fromkeys(_flat(mentioned)))
-            slots = tuple(map(dict(zip(values, itertools.count())).__getitem__, _flat(mentioned)))
-            wiring = wiring_for(self.device, steps, slots)
+            firsts: dict[Value, int] = {}
+            mentions = tuple(map(firsts.setdefault, _flat(mentioned), itertools.count()))
+            values, wiring = list(firsts), wiring_for(self.device, steps, mentions)
+            del firsts
             held = bytes(map(operator.gt, map(sys.getrefcount, values), wiring.references))
             schedule = schedule_for(wiring, held, values.index(first) if first and first.data is None else None)
             run = Run(self.device, schedule, values, held, errors)

@@ -7,8 +7,7 @@ import jax
 import numpy as np
 
 from ..base import MXNetError, Shape
-from .devices import Context
-from .queue import queue_for
+from .devices import Context, device_for
 from .value import Failure, Value
 
 
@@ -41,7 +40,7 @@ def wait(value: Value) -> None:
 
 def on_device(value: Value, ctx: Context) -> jax.Array:
     """Return a value as a JAX array on the device of `ctx`. It is valid only while the caller holds `value`."""
-    data, device = resolve(value), queue_for(ctx).device
+    data, device = resolve(value), device_for(ctx)
     return data if isinstance(data, jax.Array) and value.device is device else device.put(data)
 
 
@@ -49,7 +48,7 @@ def place(value: Value, ctx: Context) -> Value:
     """Return `value` if it can serve on `ctx` as it is, or else a copy on that device. A missing GPU raises here."""
     if value.device is None and ctx.device_type != "gpu":
         return value
-    device = queue_for(ctx).device
+    device = device_for(ctx)
     # An accelerator gets a host array at once, so that the transfer overlaps the work that it is still doing.
     if value.device is device or (value.device is None and device.is_cpu):
         return value

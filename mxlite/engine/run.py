@@ -86,8 +86,8 @@ class Run:
         """Run the stages in order, filling `data`. Return the token of the last compiled one that has one."""
         data, values, tokens = self.data, self._values, []
         elsewhere = map(operator.is_not, map(_DEVICE, values), itertools.repeat(self._device))
-        for slot in itertools.compress(itertools.count(), elsewhere):
-            if isinstance(data[slot], (jax.Array, Sparse)) and values[slot].device is not None:
+        for slot in itertools.compress(itertools.count(), elsewhere) if Device.count > 1 else ():
+            if values[slot].device is not None and isinstance(data[slot], (jax.Array, Sparse)):
                 data[slot] = self._fetch(slot)
         for program in self._divided:
             promotions.count(program)

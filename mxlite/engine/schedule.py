@@ -29,17 +29,18 @@ class Call(NamedTuple):
 
 
 class Wiring:
-    """Pushed steps, from `slots`, which lists each one's inputs and then its outputs.
+    """Pushed steps. `mentions` lists each one's inputs and then its outputs, by where in that list they first stand.
 
     Attributes:
         references: For each slot, the reference count of a value that only the queue holds.
     """
 
-    def __init__(self, device: Device, steps: tuple[Step, ...], slots: tuple[int, ...]) -> None:
+    def __init__(self, device: Device, steps: tuple[Step, ...], mentions: tuple[int, ...]) -> None:
         self.device = device
-        self.references = [UNHELD + count for count in collections.Counter(slots).values()]
+        counts = collections.Counter(mentions)
+        self.references = [UNHELD + count for count in counts.values()]
         self.calls = []
-        rest, number = iter(slots), 0
+        rest, number = map(dict(zip(counts, itertools.count())).__getitem__, mentions), 0
         for position, step in enumerate(steps):
             inputs, outputs = (tuple(itertools.islice(rest, len(specs))) for specs in (step.inputs, step.outputs))
             self.calls.append(Call(step, position, number, inputs, outputs))

@@ -1,5 +1,6 @@
 """CachedOp: a graph that is called on arrays, like one operator."""
 
+import itertools
 from collections.abc import Collection, Iterable
 from typing import Any
 
@@ -36,7 +37,7 @@ class CachedOp:
         parents = [array._node for array in arrays] if state.recording else None
         values, nodes, _ = self._plan.run(arrays, parents, ctx, state.training, self._plan.draw())
         make = (arrays[0] if arrays else NDArray).result_class._holding
-        results = [make(value, ctx, node or None) for value, node in zip(values, nodes)]
+        results = [*map(make, values, itertools.repeat(ctx), nodes or itertools.repeat(None))]
         if out is None:
             return results
         targets = list(out) if isinstance(out, (list, tuple)) else [out]

@@ -12,7 +12,7 @@ from ..context import Context, as_context
 from ..graph import Graph, Node, Output, infer
 from ..graph.storage import infer_storage
 from ..ndarray import NDArray, array, wrap, zeros
-from ..ndarray.cell import assign_all
+from ..ndarray.cell import assign_all, stored_in
 from ..ndarray.delivery import deliver
 from ..tape import Scope, Sink
 from . import binding
@@ -77,7 +77,7 @@ class Executor:
         self._monitor: tuple[Callable[[bytes, NDArray], Any], list[str], Plan] | None = None
         # The mode and random numbers of the latest forward pass, and its recording until backward uses that up.
         self._latest: tuple[bool, list[Sequence[int]]] | None = None
-        self._recording: tuple[list[Any], list[Any]] | None = None
+        self._recording: tuple[list[Any], list[Any], list[engine.Value]] | None = None
 
     def _attach_gradients(self) -> None:
         graph, leaves = self._graph, {}
@@ -168,10 +168,11 @@ class Executor:
     def _record(self) -> list[engine.Value]:
         """Run the latest forward pass on the tape."""
         assert self._latest is not None
+        arguments = stored_in(self._arrays)
         values, nodes, entries = self._plan.run(self._arrays, self._parents, self._ctx, *self._latest)
-        for at, sink in zip(self._taps, self._retained.values()):
+        for at, sink in zip(self._taps, self._retained.values()) if self._taps else ():
             nodes[at][0].tap(nodes[at][1], sink)
-        self._recording = nodes, entries
+        self._recording = nodes, entries, arguments
         return values
 
     def backward(self, out_grads: Any = None, is_train: bool = True) -> None:
@@ -196,12 +197,13 @@ class Executor:
             self._record()
             assign_all(averages, before)
         assert self._recording is not None
-        nodes, entries = self._recording
+        nodes, entries, arguments = self._recording
         # As in MXNet, backward reads the arguments as they are now, so a label can be chosen after forward.
-        for stage, entry in zip(self._plan.stages, entries):
-            if not stage.python:
+        if (present := stored_in(self._arrays)) != arguments:
+            arguments[:] = present
+            for stage, entry in zip(self._plan.stages, entries):
                 entry.inputs = [
-                    self._arrays[slot].stored if slot < len(self._arrays) and not value.spec.stype else value
+                    present[slot] if slot < len(present) and not value.spec.stype else value
                     for slot, value in zip(stage.inputs, entry.inputs)
                 ]
         # Holding on to the weights would make the update copy them, so a second backward pass runs forward again.

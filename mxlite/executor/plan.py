@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import operator
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
@@ -18,13 +17,12 @@ from ..graph.lowering import Part, Stretch, close_shapes, divide, open_nodes
 from ..graph.storage import tables_among
 from ..ndarray import NDArray, precision, wrap
 from ..ndarray.averages import averaging, observe
+from ..ndarray.cell import stored_in
 from ..ndarray.prepared import OperatorKernel
 from ..ndarray.python_calls import call_python, record_python
 from ..ops.joining import concat
 from ..tape import Entry
 from . import handover
-
-_STORED = operator.attrgetter("stored")
 
 
 @functools.lru_cache(maxsize=policy.HEAVY_STEPS_KEPT)
@@ -166,12 +164,12 @@ class Plan:
         ctx: Context,
         is_train: bool,
         draws: Sequence[Sequence[int]],
-    ) -> tuple[list[Value], list[Any], list[Entry | None]]:
+    ) -> tuple[list[Value], Any, list[Entry | None]]:
         """Run on the variables' arrays, recording if they have `parents`.
 
-        Return the heads' values, their places on the tape, and each stage's entry.
+        Return the heads' values, their places on the tape if they are recorded, and each stage's entry.
         """
-        values = list(map(_STORED, arrays))
+        values = stored_in(arrays)
         nodes = None if parents is None else list(parents)
         form = is_train, tuple([value.spec for value in values]) if self.is_open else None
         entries: list[Entry | None] = []
@@ -197,8 +195,8 @@ class Plan:
             values += outputs[: stage.count]
             entries.append(entry)
             if nodes is not None:
-                nodes += [None if entry is None else (entry, at) for at in range(stage.count)]
-        return [values[slot] for slot in self.heads], [nodes and nodes[slot] for slot in self.heads], entries
+                nodes += zip(itertools.repeat(entry), range(stage.count))
+        return list(map(values.__getitem__, self.heads)), nodes and list(map(nodes.__getitem__, self.heads)), entries
 
 
 def _run_python(

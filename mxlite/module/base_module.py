@@ -266,13 +266,15 @@ class BaseModule(Interface):
 
     def _require(self, call: str, params: bool = False, optimizer: bool = False) -> None:
         """Name the step that must come before `call`, if it has not been taken."""
-        name = f"{call}()" if call.isidentifier() else call
         if not self.binded:
-            raise MXNetError(f"{name} needs a bound module: call bind(data_shapes, label_shapes) first.")
-        if (params or optimizer) and not self.params_initialized:
-            raise MXNetError(f"{name} needs parameters: call init_params() or set_params() first.")
-        if optimizer and not self.optimizer_initialized:
-            raise MXNetError(f"{name} needs an optimizer: call init_optimizer() first.")
+            lack = "a bound module: call bind(data_shapes, label_shapes)"
+        elif (params or optimizer) and not self.params_initialized:
+            lack = "parameters: call init_params() or set_params()"
+        elif optimizer and not self.optimizer_initialized:
+            lack = "an optimizer: call init_optimizer()"
+        else:
+            return
+        raise MXNetError(f"{call}{'()' * call.isidentifier()} needs {lack} first.")
 
     def _skips_bind(self, force_rebind: bool) -> bool:
         if self.binded and not force_rebind:

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import logging
+import operator
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -16,6 +17,7 @@ from ..gradients.sources import Gradients
 from ..io.desc import DataDesc
 from ..kvstore.collective import sum_devices
 from ..ndarray import NDArray
+from ..ndarray.cell import stored_in
 from ..ndarray.sparse_array import as_weight, is_whole
 from ..symbol import Symbol
 from . import blanks, matching
@@ -29,6 +31,8 @@ from .slicing import _merge_multi_context, as_array, batch_size, part, resized
 
 SHAPES_KEPT = 32
 """How many batch shapes keep their executors, so that going back to one costs nothing."""
+
+_SHAPE = operator.attrgetter("_spec.shape")
 
 
 class DataParallelExecutorGroup:
@@ -161,6 +165,7 @@ class DataParallelExecutorGroup:
         self.data_names, self.label_names = names[:count], names[count:]
         self.data_layouts, self.label_layouts = self._axes[:count], self._axes[count:]
         self.data_arrays, self.label_arrays = self._feeds[:count], self._feeds[count:] or None
+        self._label_targets = [target for feed in self._feeds[count:] for _, target in feed]
         self.batch_size = self.slices[-1].stop
         self.state_arrays = [[exe.arg_dict[name] for exe in self.execs] for name in self.state_names]
         self.input_grad_arrays: Any = self._gradients(self.data_names) if self.inputs_need_grad else None
@@ -250,7 +255,7 @@ class DataParallelExecutorGroup:
         with self.results.callers.lock:
             self.results.take_turn()
             arrays = self._batch_arrays(data_batch)
-            shapes = [array.shape for array in arrays]
+            shapes = list(map(_SHAPE, arrays))
             if shapes != self._shapes[: len(shapes)]:
                 self._follow(shapes)
             if self._labels and not self.label_names and (is_train or not self._needed.isdisjoint(self._labels)):
@@ -266,7 +271,7 @@ class DataParallelExecutorGroup:
             if len(arrays) < len(self._feeds):
                 self._drop_labels(self._feeds[len(arrays) :])
             elif self.label_arrays:
-                self._binding.last_labels[:] = [target.stored for feed in self.label_arrays for _, target in feed]
+                self._binding.last_labels[:] = stored_in(self._label_targets)
             parts = data_batch if isinstance(data_batch, list) else [data_batch]
             # Training learns from the rows that pad a batch, so its metric counts them.
             pad = 0 if is_train else sum(getattr(each, "pad", 0) or 0 for each in parts)
@@ -335,7 +340,11 @@ class DataParallelExecutorGroup:
                 "backward() needs a module bound for training: call bind(..., for_training=True, force_rebind=True)."
             )
         blanks.refuse_labels(blanks.blank_among(self._binding.labels), "backward()")
-        heads = [] if out_grads is None else [as_array(head) for head in as_list(out_grads)]
+        if out_grads is None:
+            for exe in self.execs:
+                exe.backward()
+            return
+        heads = [as_array(head) for head in as_list(out_grads)]
         starts = [0] * len(heads)
         for exe, ctx in zip(self.execs, self.contexts):
             own = list(heads)

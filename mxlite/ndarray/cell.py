@@ -107,6 +107,17 @@ class Cell:
         return data if self._view is None else _run(data, self._view.offset, self._spec)
 
 
+_own_value = vars(Cell)["_value"].__get__
+
+
+def stored_in(cells: Sequence[Cell]) -> list[Value]:
+    """Return each cell's `stored`. Views and sparse arrays leave their slot empty, and the others need no Python."""
+    try:
+        return list(map(_own_value, cells))
+    except (AttributeError, TypeError):
+        return [cell.stored for cell in cells]
+
+
 class _View:
     """A view's base and offset, and what it last read there."""
 

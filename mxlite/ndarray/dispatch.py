@@ -16,7 +16,7 @@ from ..ops.core.rounding import normal
 from ..tape import state
 from . import precision
 from .averages import averaging, observe
-from .cell import Cell, assign_all
+from .cell import Cell, assign_all, stored_in
 from .labels import check_labels
 from .prepared import Prepared, prepare
 from .python_calls import run_python
@@ -24,7 +24,7 @@ from .python_calls import run_python
 _CAST = ops.find("Cast")
 _CELLS = itertools.repeat(Cell)
 _SIMPLE = frozenset({bool, float, int, str})
-_STORED = operator.attrgetter("stored")
+_SPEC, _SPEC_OF_CELL = operator.attrgetter("spec"), operator.attrgetter("_spec")
 
 
 def function_for(op: Operator, alias: str) -> Callable[..., Any]:
@@ -221,8 +221,8 @@ def apply(kernel: Kernel, inputs: Sequence[Cell], numbers: Sequence[float] = (),
 def overwrite(kernel: Kernel, inputs: Sequence[Cell], targets: Sequence[Cell], numbers: Sequence[float] = ()) -> None:
     """Push a kernel off the tape, on the first target's context, and write its outputs into `targets`."""
     leave_trace(targets)
-    outputs = engine.push(kernel, list(map(_STORED, inputs)), targets[0]._ctx, numbers)
-    found, wanted = [value.spec for value in outputs], [target._spec for target in targets]
+    outputs = engine.push(kernel, stored_in(inputs), targets[0]._ctx, numbers)
+    found, wanted = list(map(_SPEC, outputs)), list(map(_SPEC_OF_CELL, targets))
     if found != wanted and [engine.spec(item.shape, item.dtype) for item in found] != wanted:
         raise MXNetError(f"{kernel.name} gives {found}, which cannot be written into arrays of {wanted}.")
     assign_all(targets, outputs)

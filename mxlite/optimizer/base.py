@@ -226,7 +226,7 @@ class Optimizer:
         return [1 - beta**count for count in self._update_counts(indices)]
 
     def _name_of(self, index: Index) -> str:
-        return getattr(self.param_dict.get(index), "name", None) or self.idx2name.get(index, f"parameter {index}")
+        return getattr(self.param_dict.get(index), "name", None) or self.idx2name.get(index) or f"parameter {index}"
 
     def _set_counts(self, counts: Mapping[Index, int]) -> None:
         """Have every device go on from these counts of updates."""

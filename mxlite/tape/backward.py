@@ -1,6 +1,5 @@
 """The reverse pass: finding the entries behind the heads, and following the route for a tape of that outline."""
 
-import itertools
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -9,16 +8,14 @@ from .. import engine
 from ..base import MXNetError
 from ..engine import Value
 from .entry import Entry, Output, Sink, Traced, call
-from .route import Inspection, PythonCall, Route, Tap, route_for
+from .route import Inspection, Outline, PythonCall, Tap, route_for
 from .segment import Segment
 from .state import Scope, state
 
 Heads = Sequence[tuple[Output, Traced | None]]
 SinksOf = Callable[[Entry], Mapping[int, Sink] | None]
 
-_ORDER, _SINKS, _FORM = map(operator.attrgetter, ("order", "sinks", "form"))
-_INPUTS, _RESIDUALS = map(operator.attrgetter, ("inputs", "residuals"))
-_flat = itertools.chain.from_iterable
+_ORDER, _SINKS = operator.attrgetter("order"), operator.attrgetter("sinks")
 
 
 def backward(heads: Heads, retain: bool, training: bool) -> tuple[list[Sink], list[Value]]:
@@ -39,56 +36,66 @@ def gradients(heads: Heads, sinks: Mapping[Output, Sink], retain: bool, record: 
     return dict(zip(reached, zip(values, nodes)))
 
 
-def _entries_behind(nodes: list[Any]) -> list[Entry]:
-    """Return the entries that nodes depend on, leaves included, oldest first."""
-    found: dict[Entry, None] = {}
+def _outline(heads: Heads, sinks_of: SinksOf) -> tuple[list[Entry], list[Sink], Outline]:
+    """Return the entries that the heads depend on, oldest first, the sinks among them, and the outline of both.
+
+    This runs in every step of a loop, and is all that a known tape costs besides its pushes.
+    """
+    found: dict[Entry, int] = {}
+    nodes: list[Any] = []
+    for node, _ in heads:
+        nodes.append(node)
     stack = nodes.copy()
-    for entry, _ in filter(None, stack):
-        if entry not in found:
-            if entry.freed:
-                raise MXNetError(
-                    "This graph was freed by an earlier backward pass. To differentiate it again, pass "
-                    "retain_graph=True to every backward() but the last."
-                )
-            found[entry] = None
+    for node in stack:
+        if node and (entry := node[0]) not in found:
+            found[entry] = 0
             stack += entry.parents
-    return sorted(found, key=_ORDER)
+    entries, forms = sorted(found, key=_ORDER), []
+    numbers: dict[Sink, int] = {}
+    taps: list[Tap] = []
+    for at, entry in enumerate(entries):
+        if entry.freed:
+            raise MXNetError(
+                "This graph was freed by an earlier backward pass. To differentiate it again, pass retain_graph=True "
+                "to every backward() but the last."
+            )
+        found[entry] = at
+        forms.append(entry.form)
+        nodes += entry.parents
+        if attached := sinks_of(entry):
+            for index in attached:
+                if (array := (sink := attached[index]).array) is not None:
+                    number = numbers.setdefault(sink, len(numbers))
+                    taps.append((at, index, number, sink.add, array._empty_spec or array._spec))
+    links = tuple([node and (found[node[0]], node[1]) for node in nodes])
+    return entries, list(numbers), (tuple(forms), links, tuple(taps))
 
 
 def _propagate(
     heads: Heads, sinks_of: SinksOf, retain: bool, record: bool, training: bool
 ) -> tuple[list[Sink], list[Value], Any]:
     """Return the sinks that are reached, their totals, and the totals' places on the tape."""
-    nodes, given = map(list, zip(*heads))
-    entries = _entries_behind(nodes)
-    positions: dict[Entry, int] = {}
-    numbers: dict[Sink, int] = {}
-    taps: list[Tap] = []
-    for at, entry in enumerate(entries):
-        positions[entry] = at
-        nodes += entry.parents
-        if attached := sinks_of(entry):
-            for index, sink in attached.items():
-                if (array := sink.array) is not None:
-                    number = numbers.setdefault(sink, len(numbers))
-                    taps.append((at, index, number, sink.add, array._empty_spec or array._spec))
-    if not taps:
+    entries, sinks, outline = _outline(heads, sinks_of)
+    if not sinks:
         return [], [], []
-    links = tuple([node and (positions[node[0]], node[1]) for node in nodes])
-    forms, has_gradient = tuple(map(_FORM, entries)), tuple(map(bool, given))
-    route = route_for(forms, links, tuple(taps), has_gradient, record, state.inspector is not None)
-
-    sinks = list(numbers)
-    registers: list[Any] = [*_flat(map(_INPUTS, entries)), *map(_RESIDUALS, entries)]
+    registers: list[Any] = []
     # The places on the tape of those registers that have one.
     places: dict[int, Output | None] = {}
-    if record:
-        places.update(enumerate(_flat(entry.parents for entry in entries if entry.inputs)))
-    for value, node in filter(None, given):
-        places[len(registers)] = node
-        registers.append(value)
+    has_gradient = []
+    for _, gradient in heads:
+        has_gradient.append(gradient is not None)
+        if gradient is not None:
+            places[len(registers)] = gradient[1]
+            registers.append(gradient[0])
+    route = route_for(*outline, tuple(has_gradient), record, state.inspector is not None)
     for number in route.adding:
         registers.append(sinks[number].array.trimmed)
+    for at in route.passed:
+        entry = entries[at]
+        if record and entry.inputs:
+            places.update(enumerate(entry.parents, len(registers)))
+        registers += entry.inputs
+        registers.append(entry.residuals)
     for leg in route.legs:
         if type(leg) is Segment:
             _push(leg, entries, registers, places if record else None)
@@ -98,7 +105,11 @@ def _propagate(
         elif type(leg) is Inspection:
             seen = [None if at is None else registers[at] for at in leg.heads]
             state.inspector.backward(entries[leg.entry], seen, leg.wanted)
-    _finish(route, entries, retain)
+    for at in route.passed:
+        if (after := entries[at].after) is not None:
+            after()
+    for at in () if retain else route.calls:
+        entries[at].free()
     return sinks, list(map(registers.__getitem__, route.totals)), map(places.get, route.totals)
 
 
@@ -138,11 +149,3 @@ def _call_python(leg: PythonCall, entry: Entry, registers: list[Any], places: di
         state.inspector.python_backward(entry, [value for value, _ in heads], [value for value, _ in found])
     places.update({len(registers) + at: node for at, (_, node) in enumerate(found)})
     registers += [value for value, _ in found]
-
-
-def _finish(route: Route, entries: list[Entry], retain: bool) -> None:
-    for at in route.passed:
-        if (after := entries[at].after) is not None:
-            after()
-    for at in () if retain else route.calls:
-        entries[at].free()
