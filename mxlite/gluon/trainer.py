@@ -11,7 +11,7 @@ from ..gradients.checks import Sampler, divergence
 from ..kvstore.sync import Synchronizer
 from ..ndarray import NDArray
 from ..optimizer import saving
-from ..optimizer.attaching import holder, tie
+from ..optimizer.attaching import check_factors, holder, tie
 from .parameter import Parameter, ParameterDict
 from .parameter.collection import gradients_of
 
@@ -69,6 +69,7 @@ class Trainer:
             optimizer = optimizers.create(optimizer, **optimizer_params)
         elif optimizer_params:
             raise MXNetError("optimizer_params goes with an optimizer's name: give them to the Optimizer itself.")
+        check_factors(optimizer, list(self._param2idx))
         self._optimizer = optimizer
 
     @property

@@ -14,6 +14,7 @@ from ..ops.update_rules import Rule, limit
 from ..registry import Class, Registry, reject_unknown
 from . import fused
 from .fused import Hypers, Index
+from .spelling import check_names
 
 HALF_PRECISION = (np.dtype("float16"), BFLOAT16)
 
@@ -126,10 +127,12 @@ class Optimizer:
 
     def set_lr_mult(self, args_lr_mult: Mapping[Index, float]) -> None:
         """Replace the factors on the rate, by name or index. The others go back to those of the Symbol, or to 1."""
+        check_names("lr_mult", args_lr_mult, map(self._name_of, [*self.idx2name, *self.param_dict]))
         self.lr_mult = {**self._declared("__lr_mult__"), **args_lr_mult}
 
     def set_wd_mult(self, args_wd_mult: Mapping[Index, float]) -> None:
         """Replace the factors on weight decay, by name or index. The others go back to their defaults."""
+        check_names("wd_mult", args_wd_mult, map(self._name_of, [*self.idx2name, *self.param_dict]))
         undecayed = {name: 0.0 for name in self.idx2name.values() if not name.endswith(self._decayed_endings)}
         self.wd_mult = {**undecayed, **self._declared("__wd_mult__"), **args_wd_mult}
 

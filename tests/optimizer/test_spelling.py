@@ -54,3 +54,27 @@ def test_a_programs_own_names_for_the_positions_are_no_slips():
     optimizer.set_lr_mult({"FC1.weight": 0})
     bound().init_optimizer(optimizer=optimizer, force_init=True)
     assert optimizer.lr_mult == {"fc1_weight": 0}
+
+
+def trainer(optimizer):
+    net = mx.gluon.nn.Dense(2, in_units=2, prefix="fc1_")
+    net.initialize()
+    return mx.gluon.Trainer(net.collect_params(), optimizer)
+
+
+def test_a_trainer_refuses_a_slip():
+    optimizer = mx.optimizer.SGD()
+    optimizer.set_lr_mult({"fc1_wieght": 0})
+    with pytest.raises(mx.MXNetError, match="Did you mean 'fc1_weight'"):
+        trainer(optimizer)
+
+
+@pytest.mark.parametrize("setting", ["lr_mult", "wd_mult"])
+@pytest.mark.parametrize("attached", [lambda: fitted()._optimizer, lambda: trainer("sgd").optimizer])
+def test_an_optimizer_that_knows_the_names_refuses_a_slip_at_once_and_keeps_its_factors(attached, setting):
+    optimizer = attached()
+    change = getattr(optimizer, f"set_{setting}")
+    change({"fc1_bias": 2, "fc3_bias": 0})
+    with pytest.raises(mx.MXNetError, match="Did you mean 'fc1_bias'"):
+        change({"fc1_bais": 0})
+    assert getattr(optimizer, setting)["fc1_bias"] == 2
