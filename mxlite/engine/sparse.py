@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from ..base import Shape, warn
+from ..base import Shape, manual_page, warn
 from . import policy
 from .value import Spec
 
@@ -232,7 +232,7 @@ class _Notices(threading.local):
         if (nbytes := math.prod(shape) * dtype.itemsize) >= policy.LARGE_DENSE_BYTES:
             self.waiting.append(
                 f"{doer} makes a {stype} array of shape {shape} dense, which takes {nbytes / 2**20:,.0f} MB. "
-                'See "Sparse arrays" in docs/data.md for what stays sparse.'
+                f'See "Sparse arrays" in {manual_page("data.md")} for what stays sparse.'
             )
 
     def tell(self) -> None:

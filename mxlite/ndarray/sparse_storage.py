@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..base import MXNetError, Shape, suggest
+from ..base import MXNetError, Shape, manual_page, suggest
 from ..engine import Value, sparse
 from ..formats.arrays import MAX_ELEMENTS, SparseRecord
 
@@ -124,7 +124,7 @@ def to_dense(record: SparseRecord) -> np.ndarray:
     except MemoryError:
         raise MXNetError(
             f"This step needs a {record.stype} array of shape {record.shape} to be dense, and memory is too small "
-            "for that. docs/data.md lists the operations that keep it sparse."
+            f"for that. {manual_page('data.md')} lists the operations that keep it sparse."
         ) from None
     by_key(record.stype, dense)[keys_of(record)] = record.data
     return dense

@@ -9,6 +9,7 @@ import pytest
 
 import mxlite as mx
 from mxlite import nd, sym
+from mxlite.base import manual_page
 from mxlite.contrib.amp.loss_scaler import LossScaler
 from mxlite.engine import policy, sparse
 
@@ -287,6 +288,7 @@ def test_what_becomes_dense_is_said_once():
         close(nd.exp(matrix), np.exp(ROWS))
         nd.exp(matrix * matrix + matrix).wait_to_read()
     assert [item.filename for item in caught] == [__file__]
+    assert manual_page("data.md") in str(caught[0].message)
 
 
 def test_a_sparse_input_gets_its_gradient_where_it_stores_nothing_too():
