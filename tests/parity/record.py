@@ -1,5 +1,6 @@
 """Record what the cases give on the real MXNet: `PYTHON_WITH_MXNET tests/parity/record.py AREA ...`."""
 
+import argparse
 import gzip
 import importlib.util
 import json
@@ -51,9 +52,12 @@ def record(area, mx):
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("areas", nargs="+", choices=sorted(path.stem for path in HERE.glob("cases/*.py")))
+    areas = parser.parse_args().areas
     # oneDNN's fusion of graphs gives wrong outputs on some networks.
     os.environ["MXNET_SUBGRAPH_BACKEND"] = "NONE"
     import mxnet
 
-    for area in sys.argv[1:] or sys.exit(__doc__):
+    for area in areas:
         record(area, mxnet)
