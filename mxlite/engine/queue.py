@@ -40,6 +40,8 @@ class Queue:
     def __init__(self, device: Device) -> None:
         self.device = device
         self._backlog = Backlog()
+        # Freeing these as their run begins would have the two threads wait for each other in the allocator.
+        self._spent: list[Any] = []
         self._lock = threading.RLock()
         self._clear()
         with _listing:
@@ -131,6 +133,7 @@ class Queue:
                 # A signal's handler that saves the weights may have run the calls meanwhile, or added some.
                 if self.calls is not calls or len(calls) != len(steps):
                     return []
+                self._spent = run.spent
                 if (token := run.execute(list(_flat(numbers)))) is not None:
                     self._backlog.add(schedule.watched, token)
                 for slot in schedule.results:

@@ -44,6 +44,7 @@ class Run:
     Attributes:
         data: Each slot's buffer.
         missing: The programs that must be compiled before it can be executed.
+        spent: The arrays that have given up their buffers.
     """
 
     def __init__(
@@ -51,6 +52,7 @@ class Run:
     ) -> None:
         self.data = data = list(map(_DATA, values))
         self.missing: list[Program] = []
+        self.spent: list[Any] = []
         self._device, self._values, self._held, self._failures = device, values, held, failures
         # A stage with its executable, with its error, or with None to be interpreted.
         self._tasks: list[tuple[Stage, Executable | Exception | None]] = []
@@ -129,6 +131,7 @@ class Run:
                 inputs[index] = self._device.put(inputs[index])
             own = np.array(list(map(numbers.__getitem__, stage.numbers)), np.float64) if stage.numbers else None
             results = executable(inputs, own)
+            self.spent += [array for array in inputs[: stage.program.donated] if type(array) is not np.ndarray]
             # A CPU reports a lack of memory only when the run has ended.
             if stage.program.watched and not stage.program.has_run:
                 jax.block_until_ready(results)

@@ -194,7 +194,7 @@ class Plan:
                     observe(entry, mover, [arrays[slot] for slot in slots], observed, ctx)
             values += outputs[: stage.count]
             entries.append(entry)
-            if nodes is not None:
+            if nodes is not None and entry is not None:
                 nodes += zip(itertools.repeat(entry), range(stage.count))
         return list(map(values.__getitem__, self.heads)), nodes and list(map(nodes.__getitem__, self.heads)), entries
 

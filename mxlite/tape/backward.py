@@ -105,12 +105,17 @@ def _propagate(
         elif type(leg) is Inspection:
             seen = [None if at is None else registers[at] for at in leg.heads]
             state.inspector.backward(entries[leg.entry], seen, leg.wanted)
-    for at in route.passed:
-        if (after := entries[at].after) is not None:
-            after()
-    for at in () if retain else route.calls:
-        entries[at].free()
-    return sinks, list(map(registers.__getitem__, route.totals)), map(places.get, route.totals)
+    totals, later = list(map(registers.__getitem__, route.totals)), []
+    # What follows may start the pass, which would have to return the residuals if anything still held them.
+    del registers
+    for at in route.calls:
+        if (entry := entries[at]).after is not None and at in route.passed:
+            later.append(entry.after)
+        if not retain:
+            entry.free()
+    for after in reversed(later):
+        after()
+    return sinks, totals, map(places.get, route.totals)
 
 
 def _push(segment: Segment, entries: list[Entry], registers: list[Any], places: dict[int, Any] | None) -> None:

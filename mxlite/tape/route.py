@@ -49,14 +49,14 @@ class Route(NamedTuple):
     Attributes:
         adding: The sinks whose old contents are part of their totals.
         totals: The register of each sink's total.
-        passed: The entries that a gradient passes through, from last to first.
+        passed: The entries that a gradient passes through, from last to first, as keys.
         calls: The entries that are no leaves.
     """
 
     legs: list[Segment | PythonCall | Inspection]
     adding: list[int]
     totals: list[int]
-    passed: list[int]
+    passed: dict[int, Any]
     calls: list[int]
 
 
@@ -141,7 +141,7 @@ class _Planner:
         self._differentiate(group)
         totals_by_sink = self._totals(list(self.sink_specs), self.first_head)
         calls = [at for at, own in enumerate(self.parents) if own]
-        return Route(self.legs, self.adding, totals_by_sink, list(reversed(self.flows)), calls)
+        return Route(self.legs, self.adding, totals_by_sink, dict.fromkeys(reversed(self.flows)), calls)
 
     def _differentiate(self, group: Sequence[int]) -> None:
         """Add the segment for entries on one context, given from last to first. Python's only feeds its sinks."""

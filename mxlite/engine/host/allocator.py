@@ -8,12 +8,10 @@ import ctypes
 import os
 import platform
 
-_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD, _MMAP_MAX = -1, -2, -3, -4
+_LARGEST_FAST, _TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX, _ARENA_MAX = 1, -1, -3, -4, -8
 # A kept block can be resident twice for a moment, so larger ones are still returned.
 _LARGEST_KEPT = 2**29
 _GROWTH = 2**24
-# A thread's own arena is made of heaps of this size, and returns an empty one unless it is to keep as much in reserve.
-_THREAD_HEAP = 2**26
 
 
 class Heap:
@@ -32,7 +30,10 @@ class Heap:
         libc = self._libc = ctypes.PyDLL(None)
         libc.sbrk.restype, libc.sbrk.argtypes = ctypes.c_size_t, [ctypes.c_ssize_t]
         libc.mallopt(_TRIM_THRESHOLD, 2 * _LARGEST_KEPT)
-        libc.mallopt(_TOP_PAD, _THREAD_HEAP)
+        # A thread's own arena keeps no block above 64 MB, and each of XLA's threads would keep a copy of smaller ones.
+        libc.mallopt(_ARENA_MAX, 1)
+        # Small blocks that are set aside must be merged before each large request, while the other threads wait.
+        libc.mallopt(_LARGEST_FAST, 0)
         # Older versions refuse so high a threshold.
         if not libc.mallopt(_MMAP_THRESHOLD, _LARGEST_KEPT):
             libc.mallopt(_MMAP_MAX, 0)

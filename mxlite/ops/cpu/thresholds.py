@@ -18,6 +18,6 @@ COPY_COST = 30
 MAX_PRODUCTS = 2**23
 # Copying weights of this many elements takes much of the time of their product with few rows.
 LARGE_WEIGHTS = 2**17
-FEW_ROWS = 64
+FEW_ROWS = 48
 # The matrix library is slow to write shorter rows.
 SHORT_ROW = 16
