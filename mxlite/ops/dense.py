@@ -10,6 +10,7 @@ from .core.layer_rules import keeps_batch, with_optional_bias
 from .core.operation import merge_shapes
 from .core.registry import Shapes, operator
 from .cpu.products import few_rows_product, has_few_rows
+from .cpu.reductions import add_bias
 
 
 def _weights(attrs: Attrs, data: Shape) -> dict[str, Shape]:
@@ -47,5 +48,5 @@ def fully_connected(
     else:
         output = lax.dot_general(rows, weight, (((1,), (1,)), ((), ())))
     if bias is not None:
-        output = output + bias
+        output = add_bias(output, bias) if cpu.serves(output) and bias.dtype == output.dtype else output + bias
     return output if flatten else output.reshape(*data.shape[:-1], num_hidden)

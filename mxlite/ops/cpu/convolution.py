@@ -139,6 +139,8 @@ def _filter_gradient(data: Array, head: Array, grid: Grid, filters: Shape) -> Ar
     if _is_one_product(data.shape, filters, grid):
         windows, rows = lax.optimization_barrier((_windows(data, grid), head.reshape(-1, filters[3])))
         return (windows.T @ rows).reshape(filters)
+    # XLA transposes both, and would otherwise compute them again on the way, reading with strides.
+    data, head = lax.optimization_barrier((data, head))
     return jax.linear_transpose(lambda filters: _plain(data, filters, grid), jnp.zeros(filters, head.dtype))(head)[0]
 
 
