@@ -1,5 +1,6 @@
 """Programs: lists of steps that are compiled as one XLA executable, and cached by their structure."""
 
+import contextlib
 import functools
 import itertools
 import threading
@@ -11,6 +12,7 @@ import jax.numpy as jnp
 
 from .. import policy
 from ..devices import Device
+from ..host.allocator import heap
 from ..kernel import Step, numbers_struct, structs
 from ..value import Failure
 from .building import build
@@ -60,7 +62,9 @@ class Program:
     def compile(self) -> Executable:
         """Make the executable, unless another thread has, and drop the one that has been unused for longest."""
         with self._compiling:
-            executable = self.executable = self.take() or self._build()
+            if (executable := self.take()) is None:
+                with heap.tidying() if self.heavy else contextlib.nullcontext():
+                    executable = self.executable = self._build()
         with _evicting:
             _compiled.add(self)
             if len(_compiled) > policy.EXECUTABLES_KEPT:
