@@ -71,13 +71,13 @@ class Value:
 
     `data` is None while the value is pending in `queue`. The interpreter's results are NumPy arrays, and those of
     compiled programs are JAX's. A *host* value was given rather than computed, and has no device. `used` says that a
-    compiled program has read the NumPy array.
+    compiled program has read the NumPy array, and `extent` has the least and greatest element once they were wanted.
 
     The engine reads a value's reference count to learn whether anyone can still ask for it. Holding a value for
     longer than needed is never wrong, but it makes the engine keep or copy the buffer.
     """
 
-    __slots__ = ("__weakref__", "data", "device", "queue", "spec", "used")
+    __slots__ = ("__weakref__", "data", "device", "extent", "queue", "spec", "used")
 
     def __init__(self, spec: Spec, data: "Data | None", device: "Device | None", queue: "Queue | None") -> None:
         self.spec = spec
@@ -85,6 +85,7 @@ class Value:
         self.device = device
         self.queue = queue
         self.used = False
+        self.extent: tuple[float, float] | None = None
 
     @property
     def on_host(self) -> np.ndarray | None:

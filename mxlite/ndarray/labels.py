@@ -9,16 +9,25 @@ from ..engine import Value
 from ..ops.core.registry import Classes
 
 
+def extent_of(labels: Value) -> tuple[float, float] | None:
+    """Return the least and the greatest of some labels, or None if they have not been computed yet."""
+    if labels.extent is None:
+        data: Any = labels.data
+        if isinstance(data, np.ndarray) or (hasattr(data, "is_ready") and not data.is_deleted() and data.is_ready()):
+            data = np.asarray(data)
+            # On a batch, these take a fifth of the time of `min` and `max`.
+            labels.extent = data.item(data.argmin()), data.item(data.argmax())
+    return labels.extent
+
+
 def check_labels(labels: Value, classes: Classes | None, source: str, loss: str) -> bool:
     """Raise for a label that is no class. Return False, without looking, if the labels have not been computed yet."""
-    data: Any = labels.data
     if classes is None or not labels.spec.size:
         return True
-    if not isinstance(data, np.ndarray) and (not hasattr(data, "is_ready") or data.is_deleted() or not data.is_ready()):
+    if (extent := extent_of(labels)) is None:
         return False
-    data = np.asarray(data)
-    # On a batch of labels, these take a fifth of the time of `min` and `max`.
-    if not (data.item(data.argmin()) >= 0 and data.item(data.argmax()) < classes.number):
+    if not (extent[0] >= 0 and extent[1] < classes.number):
+        data = np.asarray(labels.data)
         wrong = data[~((data >= 0) & (data < classes.number)) & (data != classes.ignored)]
         if wrong.size:
             raise MXNetError(
