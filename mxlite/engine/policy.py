@@ -63,8 +63,8 @@ LIGHT_STEPS_KEPT = 2048
 HEAVY_STEPS_KEPT = 256
 SCHEDULES_KEPT = 256
 PROGRAMS_KEPT = 1024
-# The route of a backward pass takes about a kilobyte for each entry of its tape.
-ROUTES_KEPT, MAX_ROUTE_KEPT = 64, 1024
+# The routes of backward passes take up to a kilobyte for each entry of their tapes.
+ROUTED_ENTRIES_KEPT = 2**15
 EXECUTABLES_KEPT = 256
 # A session of another runtime has threads of its own, and a copy of the weights. The latest is kept whatever its size.
 SESSIONS_KEPT = 64

@@ -8,7 +8,7 @@ from .. import engine
 from ..base import MXNetError
 from ..engine import Value
 from .entry import Entry, Output, Sink, Traced, call
-from .route import Inspection, Outline, PythonCall, Tap, route_for
+from .route import Inspection, Outline, PythonCall, Tap, routes
 from .segment import Segment
 from .state import Scope, state
 
@@ -87,7 +87,7 @@ def _propagate(
         if gradient is not None:
             places[len(registers)] = gradient[1]
             registers.append(gradient[0])
-    route = route_for(*outline, tuple(has_gradient), record, state.inspector is not None)
+    route = routes[*outline, tuple(has_gradient), record, state.inspector is not None]
     for number in route.adding:
         registers.append(sinks[number].array.trimmed)
     for at in route.passed:

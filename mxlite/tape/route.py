@@ -4,7 +4,6 @@ Entries are named by their positions, oldest first, and values by *registers*. T
 were given, what the adding sinks hold, the inputs and residuals of each entry that is passed, and each leg's results.
 """
 
-import functools
 import itertools
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
@@ -90,7 +89,7 @@ class _Planner:
         self.flows: dict[int, list[Target | None]] = {}
         for at, own in enumerate(self.parents):
             targets = self._targets(own)
-            if any(target is not None for target in targets):
+            if targets.count(None) < len(targets):
                 self.flows[at] = targets
         seeds = [next(self.registers) if has_gradient else None for has_gradient in given]
         # The registers of each target's gradients so far. None stands for ones.
@@ -148,7 +147,7 @@ class _Planner:
         slots: dict[Hashable, int] = {None: -1}
 
         def slots_of(targets: Iterable[Target | None]) -> tuple[int, ...]:
-            return tuple(slots.setdefault(target, len(slots) - 1) for target in targets)
+            return tuple([slots.setdefault(target, len(slots) - 1) for target in targets])
 
         pulls: list[Pull] = []
         saved: list[int] = []
@@ -220,13 +219,18 @@ def _repeats(rule: Step | Split, targets: Sequence[Target | None], seen: set[tup
     return is_repeat
 
 
-def _planned(*outline: Any) -> Route:
-    return _Planner(*outline).route()
+class _Routes(dict[tuple[Any, ...], Route]):
+    """The routes for what `_Planner` takes. When their tapes are too long in all, it starts afresh."""
+
+    size = 0
+
+    def __missing__(self, key: tuple[Any, ...]) -> Route:
+        size = max(len(key[0]), policy.ROUTED_ENTRIES_KEPT // policy.HEAVY_STEPS_KEPT)
+        if self.size + size > policy.ROUTED_ENTRIES_KEPT:
+            self.clear()
+            self.size = 0
+        self.size += size
+        return self.setdefault(key, _Planner(*key).route())
 
 
-_remembered = functools.lru_cache(maxsize=policy.ROUTES_KEPT)(_planned)
-
-
-def route_for(forms: tuple[Form, ...], *rest: Hashable) -> Route:
-    """Return the route for an outline, from a cache. It takes what `_Planner` does."""
-    return (_remembered if len(forms) <= policy.MAX_ROUTE_KEPT else _planned)(forms, *rest)
+routes = _Routes()

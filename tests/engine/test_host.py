@@ -15,20 +15,48 @@ import mxlite as mx
 from mxlite import engine
 from mxlite.engine.host import threads
 
+on_glibc = pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the settings are glibc's")
 
-@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the settings are glibc's")
-def test_freed_memory_is_kept_unless_that_is_turned_off():
-    # Now and then the heap grows instead, so it is the best step that counts.
+
+def printed(code, **settings):
+    return subprocess.check_output([sys.executable, "-c", code], env={**os.environ, **settings})
+
+
+@on_glibc
+@pytest.mark.parametrize("mode", ["never", "always"])
+def test_freed_memory_is_kept_unless_that_is_turned_off(mode):
+    # Now and then the heap grows instead, so it is the best step that counts. The array is too large for the arena of
+    # the thread that runs a compiled program.
     code = (
         "import mxlite as mx, resource; x = mx.nd.ones((4096, 5000)) + 0\n"
         "def faults(): (x * 2).wait_to_read(); return resource.getrusage(0).ru_minflt\n"
         "counts = [faults() for _ in range(25)]; print(min(b - a for a, b in zip(counts, counts[1:])))"
     )
-    kept, returned = (
-        int(subprocess.check_output([sys.executable, "-c", code], env={**os.environ, "MXLITE_KEEP_MEMORY": setting}))
-        for setting in "10"
-    )
+    kept, returned = (int(printed(code, MXLITE_KEEP_MEMORY=setting, MXLITE_COMPILE=mode)) for setting in "10")
     assert kept < 30 < returned
+
+
+@on_glibc
+def test_the_holes_that_a_compile_leaves_are_filled_until_the_next():
+    code = """
+from mxlite.engine.host.allocator import heap
+
+heap.keep_freed_memory()
+libc = heap._libc
+for _ in range(3):
+    with heap.tidying():
+        blocks = [libc.malloc(2000) for _ in range(4000)]
+        for block in blocks[::2]:
+            libc.free(block)
+        before = libc.mallinfo().others[1]
+    print(before, libc.mallinfo().others[1], libc.mallinfo().others[7])
+    for block in blocks[1::2]:
+        libc.free(block)
+"""
+    rounds = [list(map(int, line.split())) for line in printed(code).splitlines()]
+    assert all(before > 1500 and after < 150 for before, after, _ in rounds)
+    # Each round fills 4 MB.
+    assert rounds[2][2] - rounds[0][2] < 2**21
 
 
 @pytest.mark.skipif(sys.platform != "linux" or os.sched_getscheduler(0) != os.SCHED_OTHER, reason="Linux's scheduler")
