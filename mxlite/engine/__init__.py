@@ -9,4 +9,4 @@ from .queue import push, push_step, queue_for, report, specialize, wait_all
 from .reading import on_device, place, read, resolve, wait
 from .switches import bulk, compiling, naive, repeatable, set_bulk_size
 from .target import tracing
-from .value import Spec, Value, from_device, from_host, spec
+from .value import ZEROS, Spec, Value, from_device, from_host, spec, zeros

@@ -66,12 +66,15 @@ Bundle = dict[str, tuple[Any, ...]]
 Data: TypeAlias = "np.ndarray | jax.Array | Sparse | Bundle | Failure"
 
 
+ZEROS = (0.0, 0.0)
+
+
 class Value:
     """An immutable array that may not have been computed yet.
 
     `data` is None while the value is pending in `queue`. The interpreter's results are NumPy arrays, and those of
     compiled programs are JAX's. A *host* value was given rather than computed, and has no device. `used` says that a
-    compiled program has read the NumPy array, and `extent` has the least and greatest element once they were wanted.
+    compiled program has read the NumPy array, and `extent` has the least and greatest element where they are known.
 
     The engine reads a value's reference count to learn whether anyone can still ask for it. Holding a value for
     longer than needed is never wrong, but it makes the engine keep or copy the buffer.
@@ -97,6 +100,13 @@ class Value:
 def from_host(array: np.ndarray) -> Value:
     """Wrap a NumPy array without copying. The engine may write to it once nothing else refers to it."""
     return Value(spec(array.shape, array.dtype), array, None, None)
+
+
+def zeros(spec: Spec) -> Value:
+    """Return a host value that is known to hold zeros."""
+    value = Value(spec, np.zeros(spec.shape, spec.dtype), None, None)
+    value.extent = ZEROS
+    return value
 
 
 def from_device(array: jax.Array, device: "Device") -> Value:

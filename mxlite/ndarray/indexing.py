@@ -207,7 +207,7 @@ def converted(value: Any, dtype: np.dtype) -> np.ndarray:
 def filled(shape: Shape, dtype: np.dtype, number: Any) -> engine.Value:
     """Return a host value that holds one number throughout."""
     if number == 0 and math.copysign(1, number) > 0:
-        return engine.from_host(np.zeros(shape, dtype))
+        return engine.zeros(engine.spec(shape, dtype))
     return engine.from_host(np.full(shape, converted(number, dtype)))
 
 

@@ -66,7 +66,8 @@ def _outline(heads: Heads, sinks_of: SinksOf) -> tuple[list[Entry], list[Sink], 
             for index in attached:
                 if (array := (sink := attached[index]).array) is not None:
                     number = numbers.setdefault(sink, len(numbers))
-                    taps.append((at, index, number, sink.add, array._empty_spec or array._spec))
+                    is_clear = sink.add and array.stored.extent is engine.ZEROS
+                    taps.append((at, index, number, sink.add, is_clear, array._empty_spec or array._spec))
     links = tuple([node and (found[node[0]], node[1]) for node in nodes])
     return entries, list(numbers), (tuple(forms), links, tuple(taps))
 

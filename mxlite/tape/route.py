@@ -15,8 +15,8 @@ from .segment import Pull, Segment
 
 # One output of an entry, by the entry's position.
 Link = tuple[int, int]
-# An output, the number of its sink, whether that adds, and the spec of its array.
-Tap = tuple[int, int, int, bool, Spec]
+# An output, the number of its sink, whether that adds, whether to zeros, and the spec of its array.
+Tap = tuple[int, int, int, bool, bool, Spec]
 # How each entry is differentiated; the heads, and then each entry's parents; the sinks.
 Outline = tuple[tuple[Form, ...], tuple[Link | None, ...], tuple[Tap, ...]]
 # What gradients are summed for: an output, or a sink by its number.
@@ -76,9 +76,13 @@ class _Planner:
     ) -> None:
         self.rules, self.labels = zip(*forms)
         self.record, self.inspected = record, inspected
-        self.sinks = {(at, index): number for at, index, number, _, _ in taps}
-        self.sink_specs = {number: spec for _, _, number, _, spec in taps}
-        self.adding = list(dict.fromkeys(number for _, _, number, add, _ in taps if add))
+        self.sinks = {(at, index): number for at, index, number, *_ in taps}
+        self.sink_specs = {number: spec for _, _, number, *_, spec in taps}
+        # A brief pass writes where it would add to zeros, which spares it their transfer. That makes a second kernel,
+        # which a longer pass would not repay.
+        steps = (rule.forward if isinstance(rule, Split) else rule for rule in self.rules)
+        is_brief = sum(step.footprint for step in steps if isinstance(step, Step)) <= policy.BRIEF_BYTES // 2
+        self.adding = list({number: None for _, _, number, add, clear, _ in taps if add and not (clear and is_brief)})
         rest = iter(links)
         heads: list[Any] = list(itertools.islice(rest, len(given)))
         self.parents = [list(itertools.islice(rest, len(rule.inputs) if rule else 0)) for rule in self.rules]

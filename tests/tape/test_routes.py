@@ -111,6 +111,28 @@ def test_a_loop_follows_changes_to_its_leaves():
     assert gradients() == [9, None]
 
 
+@pytest.mark.parametrize(("brief", "inputs"), [(2**20, [2, 3, 2, 3]), (0, [3, 3, 3, 3])])
+def test_only_a_brief_pass_leaves_out_the_zeros_of_a_cleared_gradient(brief, inputs, plans, monkeypatch, tier):
+    def gradient():
+        with autograd.record():
+            y = x * x
+        y.backward()
+        counts.append(len(engine.queue_for(x.context).calls[-1][0].inputs))
+        return x.grad.asnumpy().tolist()
+
+    monkeypatch.setattr(policy, "BRIEF_BYTES", brief)
+    x, counts = nd.array([1, 2]), []
+    x.attach_grad("add")
+    assert [gradient(), gradient()] == [[2, 4], [4, 8]]
+    x.grad[:] = 0
+    assert gradient() == [2, 4]
+    x.grad[:] = 0
+    x.grad[1] = 5
+    assert gradient() == [2, 9]
+    assert counts == inputs
+    route.routes.clear()
+
+
 def test_python_code_may_give_a_gradient_in_one_step_and_none_in_the_next():
     class Gate(autograd.Function):
         def forward(self, a, b):
