@@ -89,6 +89,8 @@ MAX_INTERPRETED_RUNS = 1000
 _SHORT_SECONDS = 3
 # Those of one loop get there together. They keep this many interpreted runs apart, so that no step waits for them all.
 _RUNS_APART = 64
+# After this many runs a compiled program is in a loop, which repays the 20 ms that tidying the heap takes.
+RUNS_BEFORE_TIDYING = 100
 # An accelerator has no interpreter. It runs a list of light calls one by one, this many times.
 RUNS_CALL_BY_CALL = 3
 

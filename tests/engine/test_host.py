@@ -37,26 +37,30 @@ def test_freed_memory_is_kept_unless_that_is_turned_off(mode):
 
 
 @on_glibc
-def test_the_holes_that_a_compile_leaves_are_filled_until_the_next():
+def test_a_loop_fills_the_holes_that_a_compile_leaves_until_the_next_compile():
     code = """
-from mxlite.engine.host.allocator import heap
+import ctypes
+import mxlite as mx
+from mxlite.engine import policy
 
-heap.keep_freed_memory()
-libc = heap._libc
-for _ in range(3):
-    with heap.tidying():
-        blocks = [libc.malloc(2000) for _ in range(4000)]
-        for block in blocks[::2]:
-            libc.free(block)
-        before = libc.mallinfo().others[1]
-    print(before, libc.mallinfo().others[1], libc.mallinfo().others[7])
-    for block in blocks[1::2]:
-        libc.free(block)
+class Statistics(ctypes.Structure):
+    _fields_ = [("arena", ctypes.c_int), ("holes", ctypes.c_int), ("others", ctypes.c_int * 8)]
+
+def holes_after(size, steps):
+    for _ in range(steps):
+        mx.nd.ones(size).exp().wait_to_read()
+    print(libc.mallinfo().holes)
+
+libc = ctypes.PyDLL(None)
+libc.mallinfo.restype = Statistics
+holes_after(1, 1)
+kept = [bytearray(size) for size in range(600, 3600) for _ in range(4)][::2]
+holes_after(1, 5)
+holes_after(1, policy.RUNS_BEFORE_TIDYING)
+holes_after(2, 1)
 """
-    rounds = [list(map(int, line.split())) for line in printed(code).splitlines()]
-    assert all(before > 1500 and after < 150 for before, after, _ in rounds)
-    # Each round fills 4 MB.
-    assert rounds[2][2] - rounds[0][2] < 2**21
+    _, before, filled, opened = map(int, printed(code, MXLITE_COMPILE="always").split())
+    assert min(before, opened) > 3000 > 500 > filled
 
 
 @pytest.mark.skipif(sys.platform != "linux" or os.sched_getscheduler(0) != os.SCHED_OTHER, reason="Linux's scheduler")

@@ -67,9 +67,13 @@ def plans(monkeypatch):
 @pytest.mark.parametrize("loop", [module_loop, gluon_loop, loop_with_new_leaves])
 def test_a_loop_works_out_its_backward_pass_once(loop, plans):
     step = loop()
+    # The first gradient is added to zeros.
+    step()
+    step()
+    early = len(plans)
     for _ in range(5):
         step()
-    assert len(plans) == 1
+    assert 1 <= early == len(plans) <= 2
 
 
 def test_only_so_many_routes_are_kept(plans, monkeypatch):

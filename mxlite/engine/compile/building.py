@@ -22,6 +22,7 @@ def build(
     """Compile a function of some steps for arguments like these. The first `donated` give up their buffers."""
     fork.refuse(", ".join(step.kernel.name for step in steps))
     start = time.perf_counter()
+    heap.open_holes()
     jitted = jax.jit(
         function,
         in_shardings=device.sharding,

@@ -18,6 +18,9 @@ _CPU_OPTIONS: dict[str, Any] = {
 }
 # Up to this many bytes in the largest array, YNNPACK takes longer to start a product than it saves.
 _SMALL = 2**19
+# XLA's older generator of loops takes half the time, but does not vectorize one that works in place. Up to this many
+# bytes that costs a few microseconds.
+_TINY = 2**13
 
 
 def options_for(device: Device, steps: Sequence[Step]) -> dict[str, Any]:
@@ -26,8 +29,11 @@ def options_for(device: Device, steps: Sequence[Step]) -> dict[str, Any]:
         return {}
     options, specs = dict(_CPU_OPTIONS), {item for step in steps for item in (*step.inputs, *step.outputs)}
     bundles = [item.struct_for("cpu") for item in specs if isinstance(item, BundleSpec)]
-    if all(item.size * item.dtype.itemsize <= _SMALL for item in [*specs, *jax.tree.leaves(bundles)]):
+    largest = max((item.size * item.dtype.itemsize for item in [*specs, *jax.tree.leaves(bundles)]), default=0)
+    if largest <= _SMALL:
         options["xla_cpu_experimental_ynn_fusion_type"] = ""
+    if largest <= _TINY:
+        options["xla_cpu_use_fusion_emitters"] = False
     # Level 3 unrolls a loop over 16 to 24 channels and then vectorizes the wrong axis, which makes several gradients
     # three times slower. Prediction keeps it, because fewer channels gain from it.
     if bundles:

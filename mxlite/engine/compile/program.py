@@ -1,6 +1,5 @@
 """Programs: lists of steps that are compiled as one XLA executable, and cached by their structure."""
 
-import contextlib
 import functools
 import itertools
 import threading
@@ -62,9 +61,7 @@ class Program:
     def compile(self) -> Executable:
         """Make the executable, unless another thread has, and drop the one that has been unused for longest."""
         with self._compiling:
-            if (executable := self.take()) is None:
-                with heap.tidying() if self.heavy else contextlib.nullcontext():
-                    executable = self.executable = self._build()
+            executable = self.executable = self.take() or self._build()
         with _evicting:
             _compiled.add(self)
             if len(_compiled) > policy.EXECUTABLES_KEPT:
@@ -88,8 +85,11 @@ class Program:
 
         numbers = [numbers_struct(count)] * bool(count)
         compiled = build(self.device, evaluate, [*arguments, *numbers], self.donated, self.steps)
+        runs = itertools.count(1)
 
         def execute(inputs: list[Any], numbers: Any) -> list[Any]:
+            if not next(runs) % policy.RUNS_BEFORE_TIDYING:
+                heap.fill_holes()
             with jax.enable_x64(True):
                 return compiled(*inputs, numbers) if count else compiled(*inputs)
 

@@ -4,25 +4,18 @@ XLA allocates a program's scratch memory anew for each run. By default glibc ret
 and faulting their pages in again can take as long as the arithmetic.
 """
 
-import collections
 import contextlib
 import ctypes
 import os
 import platform
-from collections.abc import Iterator
 
 _LARGEST_FAST, _TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX, _ARENA_MAX = 1, -1, -3, -4, -8
 # A kept block can be resident twice for a moment, so larger ones are still returned.
 _LARGEST_KEPT = 2**29
 _GROWTH = 2**24
-# The blocks that fill the heap's holes. The large ones only keep the small ones out of the large holes.
-_LARGE_BLOCKS, _SMALL_BLOCKS = (2**24, 2**20, 2**16), (4096, 1024, 256, 64, 24)
-
-
-class _Statistics(ctypes.Structure):
-    """What `mallinfo` returns. `top` is the size of the free block at the heap's end."""
-
-    _fields_ = [("others", ctypes.c_int * 9), ("top", ctypes.c_uint)]
+# The blocks that fill the heap's holes. glibc takes the smallest hole that fits, so when this many blocks of one size
+# lie in a row, only large holes are left.
+_BLOCK_SIZES, _IN_A_ROW = (4096, 1024, 256, 64, 24), 16
 
 
 class Heap:
@@ -31,8 +24,7 @@ class Heap:
     def __init__(self) -> None:
         self._libc: ctypes.CDLL | None = None
         self._end = 0
-        # A list would leave holes of its own as it grows.
-        self._filling: collections.deque[int] = collections.deque()
+        self._filling: list[int] = []
 
     def keep_freed_memory(self) -> None:
         """Change the allocator's settings, unless the user has chosen some. Call it before JAX starts its threads."""
@@ -43,7 +35,7 @@ class Heap:
         libc = self._libc = ctypes.PyDLL(None)
         libc.sbrk.restype, libc.sbrk.argtypes = ctypes.c_size_t, [ctypes.c_ssize_t]
         libc.malloc.restype, libc.malloc.argtypes = ctypes.c_size_t, [ctypes.c_size_t]
-        libc.free.restype, libc.free.argtypes, libc.mallinfo.restype = None, [ctypes.c_size_t], _Statistics
+        libc.free.restype, libc.free.argtypes = None, [ctypes.c_size_t]
         libc.mallopt(_TRIM_THRESHOLD, 2 * _LARGEST_KEPT)
         # A thread's own arena keeps no block above 64 MB, and each of XLA's threads would keep a copy of smaller ones.
         libc.mallopt(_ARENA_MAX, 1)
@@ -59,30 +51,27 @@ class Heap:
             self._end = end
             self._libc.malloc_trim(0)
 
-    @contextlib.contextmanager
-    def tidying(self) -> Iterator[None]:
-        """Fill the small holes that the block leaves, until the next such block, which may use them again.
+    def fill_holes(self) -> None:
+        """Occupy the heap's small holes, unless that has been done since `open_holes`.
 
         A compile leaves thousands. Each step's many small requests would be served from all over them, slowly and under
         a lock that Python and XLA share.
         """
-        if (libc := self._libc) is None:
-            yield
+        if (libc := self._libc) is None or self._filling:
             return
-        self._free(self._filling)
-        yield
-        top, large = libc.sbrk(0) - libc.mallinfo().top, collections.deque[int]()
-        for size in (*_LARGE_BLOCKS, *_SMALL_BLOCKS):
-            blocks = large if size in _LARGE_BLOCKS else self._filling
-            while 0 < (block := libc.malloc(size)) < top:
-                blocks.append(block)
-            libc.free(block)
-        self._free(large)
+        for size in _BLOCK_SIZES:
+            # A small request would go on where the last one ended, unless a large one comes between.
+            self._filling.append(previous := libc.malloc(_BLOCK_SIZES[0]))
+            row = 0
+            while row < _IN_A_ROW and (block := libc.malloc(size)):
+                self._filling.append(block)
+                row, previous = row + 1 if size < block - previous <= size + 32 else 0, block
 
-    def _free(self, blocks: collections.deque[int]) -> None:
+    def open_holes(self) -> None:
+        """Undo `fill_holes`, so that the next compile uses that memory again."""
         with contextlib.suppress(IndexError):  # none is left, perhaps by another thread's doing
             while self._libc is not None:
-                self._libc.free(blocks.pop())
+                self._libc.free(self._filling.pop())
 
 
 heap = Heap()
