@@ -5,6 +5,7 @@ import os
 import platform
 import subprocess
 import sys
+import types
 from pathlib import Path
 
 import jax
@@ -13,7 +14,7 @@ import threadpoolctl
 
 import mxlite as mx
 from mxlite import engine
-from mxlite.engine.host import threads
+from mxlite.engine.host import allocator, threads
 
 on_glibc = pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the settings are glibc's")
 
@@ -61,6 +62,14 @@ holes_after(2, 1)
 """
     _, before, filled, opened = map(int, printed(code, MXLITE_COMPILE="always").split())
     assert min(before, opened) > 3000 > 500 > filled
+
+
+def test_filling_holes_ends_under_an_allocator_that_never_gives_blocks_in_a_row(monkeypatch):
+    monkeypatch.setattr(allocator, "_MOST_FILLED", 2**16)
+    heap, sizes = allocator.Heap(), []
+    heap._libc = types.SimpleNamespace(malloc=lambda size: sizes.append(size) or 2**40 - 8192 * len(sizes))
+    heap.fill_holes()
+    assert 2**18 < sum(sizes) < 2**19
 
 
 @pytest.mark.skipif(sys.platform != "linux" or os.sched_getscheduler(0) != os.SCHED_OTHER, reason="Linux's scheduler")

@@ -1,4 +1,4 @@
-"""Having glibc keep the memory that a program frees, for its next run.
+"""Having glibc keep the memory that a program frees for its next run, and serve a loop's small requests quickly.
 
 XLA allocates a program's scratch memory anew for each run. By default glibc returns large blocks to the system at once,
 and faulting their pages in again can take as long as the arithmetic.
@@ -14,8 +14,8 @@ _LARGEST_FAST, _TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX, _ARENA_MAX = 1, -1, 
 _LARGEST_KEPT = 2**29
 _GROWTH = 2**24
 # The blocks that fill the heap's holes. glibc takes the smallest hole that fits, so when this many blocks of one size
-# lie in a row, only large holes are left.
-_BLOCK_SIZES, _IN_A_ROW = (4096, 1024, 256, 64, 24), 16
+# lie in a row, only large holes are left. Whatever it does, each size takes no more than this many bytes.
+_BLOCK_SIZES, _IN_A_ROW, _MOST_FILLED = (4096, 1024, 256, 64, 24), 16, 2**24
 
 
 class Heap:
@@ -32,7 +32,8 @@ class Heap:
         is_tuned = "malloc" in tunables or any(name.startswith("MALLOC_") for name in os.environ)
         if self._libc or is_tuned or os.environ.get("MXLITE_KEEP_MEMORY") == "0" or platform.libc_ver()[0] != "glibc":
             return
-        libc = self._libc = ctypes.PyDLL(None)
+        # By name, since the process's own `malloc` may be a preloaded library's.
+        libc = self._libc = ctypes.PyDLL("libc.so.6")
         libc.sbrk.restype, libc.sbrk.argtypes = ctypes.c_size_t, [ctypes.c_ssize_t]
         libc.malloc.restype, libc.malloc.argtypes = ctypes.c_size_t, [ctypes.c_size_t]
         libc.free.restype, libc.free.argtypes = None, [ctypes.c_size_t]
@@ -63,7 +64,9 @@ class Heap:
             # A small request would go on where the last one ended, unless a large one comes between.
             self._filling.append(previous := libc.malloc(_BLOCK_SIZES[0]))
             row = 0
-            while row < _IN_A_ROW and (block := libc.malloc(size)):
+            for _ in range(_MOST_FILLED // size):
+                if row == _IN_A_ROW or not (block := libc.malloc(size)):
+                    break
                 self._filling.append(block)
                 row, previous = row + 1 if size < block - previous <= size + 32 else 0, block
 
